@@ -1,0 +1,41 @@
+"""Learn small, smooth latent spaces from motion, name an action early and predict the rest."""
+
+from importlib import import_module
+from typing import Any
+
+from latentmotion.classes import STORED
+
+__version__ = "0.1.0"
+
+_ESTIMATORS = (
+    *("MotionModel", "Recognizer", "Forecaster", "PCA", "VAE", "VAEDMP", "DVBF", "VTSFE"),
+    *("GPLVM", "BayesianGPLVM", "DynamicalGPLVM", "MRD", "DeepGPLVM", "GPAutoencoder"),
+    *("GPRegressor", "SparseGPRegressor", "DeepGPRegressor", "NARX"),
+)
+# Names load on first use, so that `import latentmotion` and `--help` do not wait for JAX.
+_OBJECTS = {name: STORED[name] for name in _ESTIMATORS if name in STORED} | {
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "Recording": "motion.recording",
+    "Skeleton": "motion.skeleton",
+    "evaluate": "tasks.evaluation",
+    "load": "loading",
+    "read": "io.reading",
+    "read_folder": "io.folder",
+    "write": "io.writing",
+}
+_MODULES = {"datasets": "datasets", "kernels": "gp.kernels", "plot": "report.plot"}
+
+__all__ = sorted([*_OBJECTS, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _OBJECTS:
+        return getattr(import_module(f"{__name__}.{_OBJECTS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

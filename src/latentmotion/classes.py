@@ -1,0 +1,16 @@
+"""The one table of classes that a model file may name.
+
+A file holds these names and never a module, so loading imports nothing that the file chooses. A class may
+move to another module freely; a new name or a change to its fields needs a new format version.
+"""
+
+from importlib import import_module
+
+STORED = {
+    "Preprocessor": "core.preprocessor",
+}
+
+
+def find_class(name: str) -> type:
+    """The class stored under `name`; a KeyError if there is none."""
+    return getattr(import_module(f"latentmotion.{STORED[name]}"), name)

@@ -1,0 +1,1 @@
+"""Recordings, skeletons and their geometry, in NumPy."""

@@ -1,0 +1,1 @@
+"""Recognition, forecasting, streaming and evaluation."""
