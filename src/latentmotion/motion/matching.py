@@ -1,0 +1,78 @@
+"""Matching a recording's channels to those of another: by name, in any order, letter case and unit."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentmotion.errors import InputError
+from latentmotion.motion.recording import Recording
+from latentmotion.motion.units import factor_between
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelMatch:
+    """Channel `i` of the target is column `columns[i]` of the source times `factors[i]`."""
+
+    columns: np.ndarray
+    factors: np.ndarray
+
+    @classmethod
+    def between(cls, clip: Recording, target: Recording) -> ChannelMatch:
+        """Match by name where both have names, else by position. Other channels are refused."""
+        columns = find_columns(clip, target)
+        factors = np.ones(len(columns))
+        if clip.units and target.units and (clip.units != target.units or clip.channels != target.channels):
+            for i, column in enumerate(columns):
+                factor = factor_between(clip.units[column], target.units[i])
+                if factor is None:
+                    raise InputError(
+                        f"{clip.name}: {clip.channel_name(column)} is in {clip.units[column]}, "
+                        f"but {target.name} has it in {target.units[i]}"
+                    )
+                factors[i] = factor
+        return cls(columns, factors)
+
+    def to_target(self, values: np.ndarray) -> np.ndarray:
+        return values.take(self.columns, axis=-1) * self.factors
+
+    def to_source(self, values: np.ndarray) -> np.ndarray:
+        return (values / self.factors).take(np.argsort(self.columns), axis=-1)
+
+
+def name_keys(names: Sequence[str]) -> list[tuple[str, int]]:
+    """Names as they are compared: case counts only between names that differ in nothing else."""
+    folded = [name.strip().casefold() for name in names]
+    alike = Counter(folded)
+    seen: Counter[str] = Counter()
+    keys = []
+    for name, plain in zip(names, folded, strict=True):
+        key = plain if alike[plain] == 1 else name
+        keys.append((key, seen[key]))
+        seen[key] += 1
+    return keys
+
+
+def find_columns(clip: Recording, target: Recording) -> np.ndarray:
+    """The column of `clip` that holds each channel of `target`."""
+    n_found, n_expected = clip.values.shape[1], target.values.shape[1]
+    if not clip.channels or not target.channels or clip.channels == target.channels:
+        if n_found != n_expected:
+            raise InputError(f"{clip.name}: has {n_found} channels, but {target.name} has {n_expected}")
+        return np.arange(n_expected)
+    found = {key: column for column, key in enumerate(name_keys(clip.channels))}
+    expected = {key: column for column, key in enumerate(name_keys(target.channels))}
+    if found.keys() != expected.keys():
+        absent = [target.channels[column] for key, column in expected.items() if key not in found]
+        extra = [clip.channels[column] for key, column in found.items() if key not in expected]
+        causes = [f"{verb} {_listed(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names]
+        raise InputError(f"{clip.name}: has other channels than {target.name}: it {' and '.join(causes)}")
+    return np.array([found[key] for key in expected])
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(map(repr, names[:3]))
+    return shown if len(names) <= 3 else f"{shown} ({len(names)} in all)"
