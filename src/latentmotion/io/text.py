@@ -1,0 +1,22 @@
+"""Text in and out of files."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from latentmotion.io.atomic import replacing
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with every line ending in a line feed."""
+    # A one-byte sample turns off the scoring of prose, which misjudges rows of numbers: what decodes, wins.
+    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1).best())
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8. A failure leaves an earlier file as it was."""
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")
