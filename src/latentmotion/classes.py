@@ -7,7 +7,13 @@ move to another module freely; a new name or a change to its fields needs a new 
 from importlib import import_module
 
 STORED = {
+    "Dense": "core.networks",
+    "MLP": "core.networks",
+    "PCA": "core.pca",
     "Preprocessor": "core.preprocessor",
+    "Scaling": "core.scaling",
+    "Joint": "motion.skeleton",
+    "Skeleton": "motion.skeleton",
 }
 
 

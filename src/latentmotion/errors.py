@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class DataWarning(UserWarning):
     """Something in the user's data was odd but usable, or was left out."""
+
+
+class TrainingWarning(UserWarning):
+    """Training ended early, and the model holds the last good state."""
+
+
+class TrainingInterrupted(TrainingWarning):
+    """Ctrl-C ended a stage of training."""

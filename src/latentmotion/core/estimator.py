@@ -1,0 +1,38 @@
+"""The base of every estimator."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from latentmotion.core.model_file import save_model
+from latentmotion.errors import InputError
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator that takes NaN as missing and can be saved.
+
+    A model file holds the constructor's parameters and every attribute whose name ends in an underscore.
+    """
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted model to one file, which `latentmotion.load` opens."""
+        check_is_fitted(self)
+        save_model(self, path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    """A setting that must be a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -1,0 +1,102 @@
+"""What the tasks share: a causal encoder under a read-out."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from sklearn import decomposition
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from latentmotion.classes import find_class
+from latentmotion.core.encoder import Encoded, Encoder
+from latentmotion.core.estimator import Estimator
+from latentmotion.core.inputs import Clips, as_clips
+from latentmotion.core.pca import PCA
+from latentmotion.errors import InputError
+
+ENCODERS = (
+    "VTSFE",
+    "VAE",
+    "VAEDMP",
+    "DVBF",
+    "GPLVM",
+    "BayesianGPLVM",
+    "DynamicalGPLVM",
+    "DeepGPLVM",
+    "GPAutoencoder",
+    "PCA",
+)
+
+
+def make_encoder(choice: Any) -> Encoder:
+    """A new encoder from an instance, a class name in any letter case, "none", or None for the default."""
+    if isinstance(choice, Encoder):
+        return clone(choice)
+    if isinstance(choice, decomposition.PCA):
+        return PCA(choice.n_components)
+    names = {name.casefold(): name for name in ENCODERS}
+    spelling = str("VTSFE" if choice is None else choice).casefold().replace("-", "").replace("_", "")
+    if spelling == "none":
+        return PCA(n_components=0)
+    if spelling not in names:
+        raise InputError(f"the encoder must be 'none' or one of {', '.join(ENCODERS)}, not {choice!r}")
+    return find_class(names[spelling])()
+
+
+class Task(Estimator):
+    """A model that reads a causal encoder's latent path, and the features beside it.
+
+    A subclass has the parameters `encoder`, `random_state` and `verbose`, and writes `check` and `_fit`.
+    """
+
+    encoder: Any
+    random_state: Any
+    verbose: bool | int
+    encoder_: Encoder
+
+    def check(self, clips: Clips) -> None:
+        """Refuse training data or settings that cannot work, before time goes into the encoder."""
+        raise NotImplementedError
+
+    def _fit(self, clips: list[Encoded]) -> None:
+        """Labels and groups are on each clip's `prepared.recording`."""
+        raise NotImplementedError
+
+    def _new_encoder(self) -> Encoder:
+        encoder = make_encoder(self.encoder)
+        own = encoder.get_params(deep=False)
+        shared = {"random_state": self.random_state, "verbose": self.verbose}
+        return encoder.set_params(**{name: value for name, value in shared.items() if _is_unset(own, name)})
+
+    def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
+        """Train the encoder and then the task. Labels and groups default to the recordings' own."""
+        clips = as_clips(X, y, groups)
+        encoder = self._new_encoder()
+        if not encoder.causal:
+            raise InputError(
+                f"{type(encoder).__name__} is not causal, so it cannot serve a {type(self).__name__}; "
+                "use it alone, or pick a causal encoder such as VTSFE or GPAutoencoder"
+            )
+        self.check(clips)
+        encoder.fit(clips.recordings)
+        return self.fit_with(encoder, encode_all(encoder, clips.recordings))
+
+    def fit_with(self, encoder: Encoder, clips: list[Encoded]) -> Self:
+        """Train on clips that a fitted encoder has encoded, and keep that encoder."""
+        self.encoder_ = encoder
+        self._fit(clips)
+        return self
+
+    def encode(self, X: Any) -> list[Encoded]:
+        """New clips or prefixes, with their features and latent paths."""
+        check_is_fitted(self)
+        return encode_all(self.encoder_, X)
+
+
+def _is_unset(params: dict[str, Any], name: str) -> bool:
+    return name in params and (params[name] is None or params[name] is False)
+
+
+def encode_all(encoder: Encoder, X: Any) -> list[Encoded]:
+    return [encoder.follow(clip) for clip in encoder.prepare(X)[1]]
