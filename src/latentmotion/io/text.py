@@ -1,5 +1,6 @@
 """Text in and out of files."""
 
+from math import inf
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -12,7 +13,9 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 def read_text(path: Path) -> str:
     """The file's text, with every line ending in a line feed."""
     # A one-byte sample turns off the scoring of prose, which misjudges rows of numbers: what decodes, wins.
-    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1).best())
+    text = str(
+        from_bytes(path.read_bytes(), steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS).best()
+    )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,0 +1,165 @@
+"""Tables that describe recordings: a row per file or sequence, or a row per frame."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from latentmotion.errors import InputError
+from latentmotion.io.entries import Entry
+from latentmotion.io.messages import listed, warn
+from latentmotion.io.options import ReadOptions
+from latentmotion.io.reading import opening
+from latentmotion.io.tables.columns import Role, chosen_roles, name_key, role_of
+from latentmotion.io.tables.dialects import load_sheets
+from latentmotion.io.tables.layout import check_widths
+from latentmotion.io.tables.numbers import holds_numbers, read_numbers
+from latentmotion.io.tables.sheet import Sheet
+
+_FIELDS = {"rate": "rate", "fps": "rate", "framerate": "rate", "samplerate": "rate", "part": "part"}
+_TITLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The rows of a describing table, and the column of each field that it has."""
+
+    path: Path
+    body: Sheet
+    columns: dict[str, int]
+
+    def describe(self, entries: list[Entry], *, is_asked_for: bool = True) -> list[Entry]:
+        """The entries with this table's facts. One found in a folder gives way to a pattern."""
+        rows_of = self._match(entries)
+        if not any(rows_of):
+            if is_asked_for:
+                raise InputError(
+                    f"{self.path}: lists none of the recordings, such as {entries[0].recording.name}"
+                )
+            warn(f"{self.path}: left out: it is not a recording, and lists none of those beside it")
+            return entries
+        if unlisted := [
+            entry.recording.name for entry, rows in zip(entries, rows_of, strict=True) if not rows
+        ]:
+            warn(f"{self.path}: has no row for {listed(unlisted)}")
+        if unused := sorted(set(range(len(self.body))).difference(*rows_of)):
+            warn(
+                f"{self.path}, line {self.body.lines[unused[0]]}: names no recording that was read ({len(unused)} such rows)"
+            )
+        return [self._fill(entry, rows, is_asked_for) for entry, rows in zip(entries, rows_of, strict=True)]
+
+    def _match(self, entries: list[Entry]) -> list[list[int]]:
+        """The rows of each entry: by the longest tail of its path that is listed, then by its sequence."""
+        files, sequences = (
+            self.body.texts(self.columns[field]) if field in self.columns else [""] * len(self.body)
+            for field in ("file", "sequence")
+        )
+        files = [str(PurePosixPath(file.replace("\\", "/"))).casefold().lstrip("./") for file in files]
+        by_file, by_sequence = defaultdict(list), defaultdict(list)
+        for row, (file, sequence) in enumerate(zip(files, sequences, strict=True)):
+            by_file[file].append(row)
+            by_sequence[file, sequence].append(row)
+        names = [next((tail for tail in _tails(entry.path) if tail in by_file), None) for entry in entries]
+        if not any(names):
+            anywhere = defaultdict(list)
+            for row, sequence in enumerate(sequences):
+                anywhere[sequence].append(row)
+            return [anywhere[entry.sequence or entry.path.stem] for entry in entries]
+        return [
+            []
+            if name is None
+            else by_sequence[name, entry.sequence]
+            if entry.sequence and any(sequences)
+            else by_file[name]
+            for entry, name in zip(entries, names, strict=True)
+        ]
+
+    def _fill(self, entry: Entry, rows: list[int], outranks: bool) -> Entry:
+        if not rows:
+            return entry
+        recording, own = entry.recording, self.body.take(rows)
+        texts = {field: own.texts(column) for field, column in self.columns.items()}
+        facts = {field: texts[field][0] for field in ("label", "group", "rate", "part") if field in texts}
+        facts["take"] = texts["sequence"][0] if "sequence" in texts else ""
+        if len(rows) > 1:
+            if len(rows) != len(recording) or "label" not in texts:
+                raise own.error(
+                    0,
+                    f"{recording.name} has {len(rows)} rows here, for {len(recording)} frames; list it once, or label each frame",
+                )
+            order = (
+                np.argsort(read_numbers(own, [self.columns["clock"]])[:, 0], kind="stable")
+                if "clock" in texts
+                else slice(None)
+            )
+            recording = recording.replace(frame_labels=np.array(texts["label"])[order])
+            facts["label"] = facts["label"] if len(set(texts["label"])) == 1 else ""
+        facts = {field: fact for field, fact in facts.items() if fact}
+        return replace(
+            entry,
+            recording=recording,
+            facts={**entry.facts, **facts} if outranks else {**facts, **entry.facts},
+        )
+
+
+def _tails(path: Path) -> list[str]:
+    """Every way to name a file, from its whole path down to its bare stem."""
+    parts = [part.casefold().strip("\\/") for part in path.absolute().parts]
+    tails = ["/".join(parts[start:]).lstrip("./") for start in range(len(parts))]
+    return [form for tail in tails for form in (tail, tail.removesuffix(path.suffix.casefold()))]
+
+
+def read_manifest(path: Path, options: ReadOptions) -> Manifest:
+    with opening(path):
+        sheets = load_sheets(path, replace(options, field=None))
+    found = _parse(path, sheets[0], options)
+    if found is None:
+        raise InputError(
+            f"{path}: a manifest needs a 'file' or 'sequence' column, and one of 'label', 'group', 'rate' and 'part'"
+        )
+    return _checked(*found)
+
+
+def find_manifest(path: Path, sheet: Sheet, options: ReadOptions) -> Manifest | None:
+    """The sheet as a manifest, unless it holds measurements of its own."""
+    found = _parse(path, sheet, options)
+    if found is None:
+        return None
+    manifest, headings = found
+    others = [
+        i
+        for i, heading in enumerate(headings)
+        if role_of(heading) is Role.CHANNEL and name_key(heading) not in _FIELDS
+    ]
+    if any(holds_numbers(manifest.body, others)):
+        keys = [
+            manifest.body.texts(manifest.columns[field])
+            for field in ("file", "sequence")
+            if field in manifest.columns
+        ]
+        if "clock" in manifest.columns or len(set(zip(*keys, strict=True))) < len(manifest.body):
+            return None
+    return _checked(manifest, headings)
+
+
+def _checked(manifest: Manifest, headings: list[str]) -> Manifest:
+    return replace(manifest, body=check_widths(manifest.body, len(headings), shortest=1))
+
+
+def _parse(path: Path, sheet: Sheet, options: ReadOptions) -> tuple[Manifest, list[str]] | None:
+    for row in range(min(len(sheet) - 1, _TITLE_ROWS)):
+        headings = sheet.filled(row)
+        chosen = chosen_roles(headings, options)
+        columns: dict[str, int] = {role.value: column for column, role in chosen.items()}
+        for column, heading in enumerate(headings):
+            role = role_of(heading)
+            field = (
+                "clock" if role in (Role.TIME, Role.COUNTER) else _FIELDS.get(name_key(heading), role.value)
+            )
+            if column not in chosen and heading:
+                columns.setdefault(field, column)
+        columns.pop(Role.CHANNEL.value, None)
+        if columns.keys() & {"file", "sequence"} and columns.keys() & {"label", "group", "rate", "part"}:
+            return Manifest(path, sheet[row + 1 :], columns), headings
+    return None

@@ -1,0 +1,1 @@
+"""Tables of text or spreadsheet cells, and the dialects of them that exporters write."""

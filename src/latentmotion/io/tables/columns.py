@@ -1,0 +1,94 @@
+"""What a column is for, judged by its heading."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from latentmotion.io.options import ReadOptions
+from latentmotion.io.units import split_unit
+
+
+class Role(Enum):
+    CHANNEL = "channel"
+    CONTROL = "control"
+    TIME = "time"
+    COUNTER = "counter"
+    SEQUENCE = "sequence"
+    FILE = "file"
+    LABEL = "label"
+    GROUP = "group"
+    POINT = "point"
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    name: str
+    unit: str = ""
+    role: Role = Role.CHANNEL
+
+
+_ID = "(?:u?id|no|nr|num|number|name|index|idx)?"
+_TIME = "(?:elapsed|rel|relative|unix|epoch|date|sample|frame)?(?:times?|timestamps?)(?:elapsed)?"
+_TIME_UNIT = "s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanoseconds"
+_HEADINGS = {
+    Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t|zeit|temps|tiempo|date|(?:seconds|millis|milliseconds)(?:elapsed)?",
+    Role.COUNTER: rf"(?:sub)?(?:frame|sample|packet|t?step|timestep|row)(?:s|count|counter|{_ID})|index|idx|counter|unnamed0",
+    Role.SEQUENCE: rf"(?:seq|sequence|take|trial|clip|recording|episode|session|rep|repetition|series){_ID}",
+    Role.FILE: "file|filename|filepath|path",
+    Role.LABEL: rf"(?:label|action|activity|class|gesture|exercise|movement)(?:label|{_ID})",
+    Role.GROUP: rf"(?:group|subj|subject|performer|actor|participant|person|user){_ID}",
+    Role.POINT: rf"(?:keypoint|landmark|marker|joint|bodypart){_ID}",
+    Role.CONTROL: r"control\d+",
+}
+_EXPRESSIONS = {role: re.compile(expression) for role, expression in _HEADINGS.items()}
+
+
+def name_key(heading: str) -> str:
+    """A heading without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def role_of(heading: str) -> Role:
+    """A leading apostrophe marks a heading as a plain name, as it marks text in a spreadsheet."""
+    name, unit = split_unit(heading)
+    if heading.startswith("'") and not heading.endswith("'"):
+        return Role.CHANNEL
+    role = next(
+        (role for role, known in _EXPRESSIONS.items() if known.fullmatch(name_key(name))), Role.CHANNEL
+    )
+    is_measured = unit and role is not Role.CONTROL and not (role is Role.TIME and unit in SECONDS)
+    return Role.CHANNEL if is_measured else role
+
+
+SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+def time_unit_in(heading: str) -> str:
+    """The unit that a heading such as `time_ms` ends in."""
+    found = re.search(
+        rf"(?:(?<=[\W_])|(?<=time)(?=..)|(?<=stamp)(?=..)|^)({_TIME_UNIT})(?:_?elapsed)?$", heading.lower()
+    )
+    return found[1] if found else ""
+
+
+def chosen_roles(headings: list[str], options: ReadOptions) -> dict[int, Role]:
+    """The columns that the user has named, by heading or by a number counted from 1."""
+    keys = [name_key(split_unit(heading)[0]) for heading in headings]
+    roles = {}
+    for role, choice in choices_in(options).items():
+        key = name_key(split_unit(choice)[0])
+        if key in keys:
+            roles[keys.index(key)] = role
+        elif choice.isdecimal() and 1 <= int(choice) <= len(headings):
+            roles[int(choice) - 1] = role
+    return roles
+
+
+def choices_in(options: ReadOptions) -> dict[Role, str]:
+    roles = (Role.TIME, Role.SEQUENCE, Role.LABEL, Role.GROUP)
+    return {
+        role: str(choice)
+        for role in roles
+        if (choice := getattr(options, f"{role.value}_column")) is not None
+    }

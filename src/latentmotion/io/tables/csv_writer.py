@@ -1,0 +1,77 @@
+"""Recordings as delimited text that reads back the same and is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+
+from latentmotion.io.tables.columns import Role, role_of
+from latentmotion.io.tables.numbers import is_word
+from latentmotion.io.text import write_text
+from latentmotion.io.units import known_unit, split_unit
+from latentmotion.motion.recording import Recording
+
+# A spreadsheet may split a line at any of these marks, whichever one we meant.
+_FORMULA = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])""")
+_ESCAPED = re.compile(r"""^'(?!.*'$)|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
+
+
+def escape(text: object) -> str:
+    """Text on one line that no spreadsheet takes for a formula."""
+    return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", str(text)))
+
+
+def unescape(text: str) -> str:
+    return _ESCAPED.sub("", text) if "'" in text else text
+
+
+def format_rows(values: np.ndarray, separator: str, gap: str = "NaN") -> list[str]:
+    """Each row with the shortest digits that read back as the same numbers."""
+    return [separator.join(map(repr, row.tolist())).replace("nan", gap) for row in values]
+
+
+def write_table(path: Path, recording: Recording) -> None:
+    write_text(path, format_table(recording, "," if path.suffix.lower() == ".csv" else "\t"))
+
+
+def format_table(recording: Recording, separator: str = ",") -> str:
+    """The time, the channels, then any controls, label and group. Bare values are written without a header."""
+    n_frames, n_channels = recording.values.shape
+    units = recording.units or [""] * n_channels
+    names = recording.channels or [f"channel {column + 1}" for column in range(n_channels)]
+    headings, numbers = (
+        [_heading(name, unit) for name, unit in zip(names, units, strict=True)],
+        [recording.values],
+    )
+    if recording.times is not None:
+        is_plain = recording.rate and recording.rate > 1 and n_frames > 1
+        headings, numbers = (
+            ["time" if is_plain else "time (s)", *headings],
+            [recording.times.round(9), *numbers],
+        )
+    if recording.controls is not None:
+        headings += [f"control_{column + 1}" for column in range(recording.controls.shape[1])]
+        numbers.append(recording.controls)
+    labels = recording.frame_labels if recording.frame_labels is not None else [recording.label] * n_frames
+    texts = {"label": labels, "group": [recording.group] * n_frames}
+    texts = {heading: cells for heading, cells in texts.items() if cells[0] is not None}
+    output = io.StringIO()
+    writer = csv.writer(output, delimiter=separator, lineterminator="\n")
+    if recording.channels or any(units) or texts or len(numbers) > 1:
+        writer.writerow([*headings, *texts])
+    for row, *cells in zip(format_rows(np.column_stack(numbers), separator), *texts.values(), strict=True):
+        output.write(row + (separator if cells else "\n"))
+        if cells:
+            writer.writerow(map(escape, cells))
+    return output.getvalue()
+
+
+def _heading(name: str, unit: str) -> str:
+    """A name that would read as a clock, a number or a comment is marked as text."""
+    heading = escape(name)
+    is_plain = role_of(name) is Role.CHANNEL and is_word(name) and not name.startswith(("#", "%", "//", "'"))
+    if not is_plain and not _FORMULA.match(name):
+        heading = f"'{heading}"
+    return f"{heading} ({unit})" if known_unit(unit) and not split_unit(name)[1] else heading

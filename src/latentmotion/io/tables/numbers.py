@@ -1,0 +1,132 @@
+"""Cells as numbers, in either convention for the decimal mark."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from latentmotion.io.messages import quoted
+from latentmotion.io.tables.sheet import NUMBER, Sheet
+
+GAPS = frozenset(
+    [
+        "",
+        "-",
+        "--",
+        "?",
+        "nan",
+        "-nan",
+        "na",
+        "n/a",
+        "#n/a",
+        "null",
+        "none",
+        "-nan(ind)",
+        "1.#qnan",
+        "-1.#ind",
+    ]
+)
+_INFINITIES = frozenset(["inf", "-inf", "+inf", "infinity", "-infinity"])
+# Either one and a bit, or over a thousand.
+_TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_SURELY_DECIMAL = {
+    mark: re.compile(
+        rf"{re.escape(mark)}(?:(?<=\D0.)\d+|(?<=\d{{4}}.)\d+|(?<=\d[^\d\t ]\d{{3}}.)\d+|\d{{1,2}}|\d{{4,}})(?:[eE][-+]?\d+)? *[\t\n]"
+    )
+    for mark in ".,"
+}
+_SPELLING = str.maketrans({"−": "-", "d": "e", "D": "e"} | dict.fromkeys(" '’\u00a0\u202f\u2009"))
+_ROWS_AT_ONCE = 2048
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell) is not None or cell.lower() in _INFINITIES
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in GAPS and not is_number(cell)
+
+
+def parse_number(cell: str, decimal: str | None = None) -> float | None:
+    """A cell's value: NaN for a gap, None for a word. Without a `decimal` mark, the last one in the cell counts."""
+    cell = cell.strip()
+    if not NUMBER.fullmatch(cell):
+        return math.nan if cell.lower() in GAPS else float(cell) if cell.lower() in _INFINITIES else None
+    if decimal is None or not _TWO_READINGS.fullmatch(cell):
+        last = "," if cell.rfind(",") > cell.rfind(".") else "."
+        decimal = last if cell.count(last) <= 1 else ".,".replace(last, "")
+    try:
+        return float(cell.translate(_SPELLING).replace(".,".replace(decimal, ""), "").replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def holds_numbers(sheet: Sheet, columns: Sequence[int]) -> list[bool]:
+    """For each column, whether it has more numbers than words."""
+    sample = sheet.sample()
+    width = max(columns, default=0) + 1
+    rows = [sample.cells(row, width) for row in range(len(sample))]
+    verdicts = []
+    for column in columns:
+        cells = [row[column] for row in rows if row[column].lower() not in GAPS]
+        cells = cells or [cell for cell in sheet.texts(column) if cell.lower() not in GAPS]
+        verdicts.append(2 * sum(map(is_number, cells)) >= len(cells))
+    return verdicts
+
+
+def read_numbers(sheet: Sheet, columns: Sequence[int]) -> np.ndarray:
+    """These columns as an array, with NaN for gaps. Any other cell that is not a finite number is refused."""
+    decimal = _decimal_mark(sheet)
+    values = np.empty((len(sheet), len(columns)))
+    for first in range(0, len(sheet), _ROWS_AT_ONCE):
+        block = sheet[first : first + _ROWS_AT_ONCE]
+        try:
+            values[first : first + len(block)] = _read_clean(block, columns, decimal)
+        except ValueError:
+            values[first : first + len(block)] = [
+                _read_row(block, row, columns, decimal) for row in range(len(block))
+            ]
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise sheet.error(row, f"column {columns[column] + 1} is infinite; leave the cell empty for a gap")
+    return values
+
+
+def _decimal_mark(sheet: Sheet) -> str | None:
+    """The sheet's decimal mark, or None if its numbers do not settle it."""
+    if not any("," in row for row in sheet.rows):
+        return "."
+    text = "\n" + "\n".join(sheet.rows) + "\n"
+    marks = [mark for mark, pattern in _SURELY_DECIMAL.items() if pattern.search(text)]
+    if not marks and sheet.separator == ";":
+        return ","
+    return marks[0] if len(marks) == 1 else None if re.search(r"\d,\d", text) else "."
+
+
+def _read_clean(block: Sheet, columns: Sequence[int], decimal: str | None) -> np.ndarray:
+    """NumPy's compiled parser, for rows with nothing but numbers and empty cells in these columns."""
+    text = "\t" + "\t\n\t".join(block.rows) + "\t"
+    if decimal != ".":
+        # A point may part thousands here; as a comma it makes NumPy fail, and the careful path decides.
+        text = text.translate({ord(","): ".", ord("."): ","}) if decimal else text.replace(".", ",")
+    text = text.replace("\t\t", "\tnan\t").replace("\t\t", "\tnan\t")
+    return np.loadtxt(
+        text.split("\n"), delimiter="\t", comments=None, usecols=[c + 1 for c in columns], ndmin=2
+    )
+
+
+def _read_row(sheet: Sheet, row: int, columns: Sequence[int], decimal: str | None) -> list[float]:
+    cells, values = sheet.cells(row, max(columns) + 1), []
+    for column in columns:
+        cell = cells[column]
+        value = parse_number(cell, decimal)
+        if value is None:
+            raise sheet.error(row, f"column {column + 1} holds {quoted(cell)}, which is not a number")
+        if decimal is None and _TWO_READINGS.fullmatch(cell):
+            raise sheet.error(
+                row,
+                f"{quoted(cell)} may be a decimal or over a thousand; save the file with decimal points and no thousands marks",
+            )
+        values.append(value)
+    return values
