@@ -1,0 +1,103 @@
+"""Networks need whole frames, so missing values get a linear estimate before they are encoded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from latentmotion.core.encoder import Features
+from latentmotion.core.pca import PrincipalAxes
+
+_ROWS_A_SOLVE = 512
+
+
+class Nearest(NamedTuple):
+    """For each entry, the nearest observed value of its feature and how many rows away it is."""
+
+    values: Features
+    distance: Features
+
+    @property
+    def last(self) -> Nearest:
+        return Nearest(self.values[-1:].copy(), self.distance[-1:].copy())
+
+
+def nearest_before(rows: Features, earlier: Nearest | None = None) -> Nearest:
+    """`earlier` describes the row before the first. Where nothing came before, the distance is infinite."""
+    values, distance = earlier or (0.0, np.inf)
+    index = np.arange(len(rows))[:, None]
+    source = np.maximum.accumulate(np.where(np.isnan(rows), -1, index), axis=0)
+    found = source >= 0
+    return Nearest(
+        np.where(found, np.take_along_axis(rows, source, axis=0), values),
+        np.where(found, index - source, distance + index + 1),
+    )
+
+
+def nearest_around(rows: Features) -> Nearest:
+    """Straight lines across the gaps. A value with rows on both sides counts as nearer than either."""
+    before = nearest_before(rows)
+    after = Nearest(*(part[::-1] for part in nearest_before(rows[::-1])))
+    near_before, near_after = (1 / np.maximum(side.distance, 1e-9) for side in (before, after))
+    total = near_before + near_after
+    with np.errstate(divide="ignore", invalid="ignore"):
+        line = np.nan_to_num((near_before * before.values + near_after * after.values) / total)
+        return Nearest(np.where(np.isnan(rows), line, rows), np.where(np.isnan(rows), 1 / total, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class GapFiller:
+    """Probabilistic PCA of a frame, in which a gap's nearest value counts as a noisy observation.
+
+    Attributes:
+        loadings: Principal axes, each times its standard deviation.
+        noise: The variance of a feature about them.
+        speed: A feature's typical change from row to row, or None if rows are independent.
+    """
+
+    loadings: Float[np.ndarray, "features axes"]
+    noise: float
+    speed: Float[np.ndarray, " features"] | None
+
+    @classmethod
+    def fit(cls, axes: PrincipalAxes, changes: Features | None) -> GapFiller:
+        """`changes` are differences between neighbouring rows, with NaN."""
+        noise = max(axes.noise, 1e-4 * axes.variances.sum() / len(axes.axes), 1e-12)
+        speed = None
+        if changes is not None:
+            counts = (~np.isnan(changes)).sum(axis=0)
+            # One change as large as the data's spread keeps a feature that was rarely seen from seeming still.
+            spread = axes.axes**2 @ axes.variances + noise
+            speed = np.sqrt((np.nansum(changes**2, axis=0) + spread) / (counts + 1))
+        return cls(axes.axes * np.sqrt(axes.variances), noise, speed)
+
+    def fill(self, rows: Features, nearest: Nearest) -> tuple[Features, Features]:
+        """The rows with their gaps filled, and the variance of each entry, which is 0 if it was observed."""
+        filled, variance = rows.copy(), np.zeros_like(rows)
+        holed = np.flatnonzero(np.isnan(rows).any(axis=1))
+        for start in range(0, len(holed), _ROWS_A_SOLVE):
+            block = holed[start : start + _ROWS_A_SOLVE]
+            missing = np.isnan(rows[block])
+            drift = np.inf if self.speed is None else (nearest.distance[block] * self.speed) ** 2
+            mean, doubt = self._posterior(nearest.values[block], np.where(missing, drift, 0))
+            filled[block], variance[block] = np.where(missing, mean, rows[block]), np.where(missing, doubt, 0)
+        return filled, variance
+
+    def _posterior(self, values: Features, drift: Features) -> tuple[Features, Features]:
+        weights = 1 / (self.noise + drift)
+        precision = (self.loadings.T * weights[:, None]) @ self.loadings + np.eye(self.loadings.shape[1])
+        gains = np.linalg.solve(precision, self.loadings.T[None])
+        mean = np.einsum("raf,rf->ra", gains, weights * values) @ self.loadings.T
+        variance = np.einsum("fa,raf->rf", self.loadings, gains)
+        trust = self.noise * weights
+        return mean + trust * (values - mean), (1 - trust) ** 2 * variance + (1 - trust) * self.noise
+
+    def fill_next(self, rows: Features, earlier: Nearest | None) -> tuple[Features, Nearest]:
+        """Causal: `earlier` is what the last call returned, and any chunking gives the same rows."""
+        if not np.isnan(rows).any():
+            return rows, Nearest(rows[-1:].copy(), np.zeros_like(rows[-1:]))
+        nearest = nearest_before(rows, earlier)
+        return self.fill(rows, nearest)[0], nearest.last
