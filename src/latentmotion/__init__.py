@@ -22,6 +22,7 @@ _OBJECTS = {name: STORED[name] for name in _ESTIMATORS if name in STORED} | {
     "load": "core.model_file",
     "checkpoints": "core.checkpoints",
     "read": "io.reading",
+    "read_all": "io.folder",
     "read_folder": "io.folder",
     "write": "io.writing",
 }

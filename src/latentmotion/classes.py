@@ -14,6 +14,14 @@ STORED = {
     "Scaling": "core.scaling",
     "Joint": "motion.skeleton",
     "Skeleton": "motion.skeleton",
+    "Acceleration": "neural.acceleration",
+    "Independent": "neural.dynamics",
+    "LatentModel": "neural.dynamics",
+    "Forcing": "neural.forcing",
+    "NoiseEncoder": "neural.forcing",
+    "GapFiller": "neural.gaps",
+    "Network": "neural.networks",
+    "VTSFE": "neural.vtsfe",
 }
 
 

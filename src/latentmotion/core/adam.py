@@ -62,9 +62,10 @@ def _advance(
         direction, moments = optax.scale_by_adam().update(gradient * jnp.minimum(1, norm_limit / norm), adam)
         vector -= _learning_rate(settings, step).astype(vector.dtype) * (direction + weight_decay * vector)
         value = jnp.where(jnp.isfinite(norm), value, jnp.nan)
-        return _State(vector, moments), losses.at[step - span[0]].set(value)  # type: ignore[arg-type]
+        return _State(vector, moments), losses.at[step - span[0]].set(value)
 
-    return jax.lax.fori_loop(*span, one_step, (state, jnp.zeros(_MOST_STEPS_A_CALL, state.vector.dtype)))
+    losses = jnp.zeros(_MOST_STEPS_A_CALL, state.vector.dtype)
+    return jax.lax.fori_loop(span[0], span[1], one_step, (state, losses))
 
 
 def run_adam(
@@ -94,7 +95,7 @@ def run_adam(
         np.array([0.03 * n_steps, n_steps] if schedule == "cosine" else [0, 0], np.int32),
     )
     checkpoint = Checkpoint((loss, params, data, settings, n_steps))
-    fresh = _State(vector, optax.ScaleByAdamState(np.array(0, np.int32), 0 * vector, 0 * vector))  # type: ignore[arg-type]
+    fresh = _State(vector, optax.ScaleByAdamState(np.array(0, np.int32), 0 * vector, 0 * vector))
     run = _Run(partial(_advance, on_device(loss), layout, on_device(data), settings))
     run.state, run.losses = run.earlier = checkpoint.resume((fresh, np.empty(0)))
 

@@ -49,7 +49,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         raise NotImplementedError
 
     def encode_next(self, rows: Features, state: Any = None) -> tuple[Latents, Any]:
-        """Encode one or more feature rows (NaN is missing) that follow `state`, which is None at the start."""
+        """Encode one or more rows (NaN is missing) that follow `state`, which is None at the start."""
         raise NotImplementedError
 
     def _encode(self, clips: list[Prepared]) -> list[Latents]:
@@ -146,7 +146,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         )
 
     def impute(self, X: Any, *, return_std: bool = False) -> Any:
-        """The input's values with every NaN filled in. Observed values stay as they are, with a spread of 0."""
+        """The input's values with every NaN filled in. Observed values stay, with a spread of 0."""
         clips, prepared = self.prepare(X)
         means, stds = [], []
         for clip, part, (mean, std) in zip(clips, prepared, self._reconstruct(prepared), strict=True):

@@ -35,7 +35,7 @@ class Clips:
 
 
 def as_table(X: Any, name: str = "X") -> np.ndarray:
-    """A float64 array of shape (rows, columns). The preprocessor looks for infinities, to name the channel."""
+    """A float64 array of shape (rows, columns). Infinities are left for the caller to name."""
     try:
         return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name=name)
     except ValueError as error:

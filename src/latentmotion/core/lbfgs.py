@@ -95,7 +95,7 @@ def _iterate(
     state = state._replace(n_evals=state.n_evals + n_evals)
     if found is None:
         # Stale curvature can point uphill: forget it, and stop only if plain descent fails too.
-        stuck = int(memory.count) == 0  # type: ignore[union-attr, arg-type]
+        stuck = int(memory.count) == 0
         if stuck and not any_finite:
             message = f"{title}: the loss stopped being finite; keeping the last good state. {ADVICE}"
             warnings.warn(message, TrainingWarning, stacklevel=3)

@@ -69,7 +69,7 @@ class _Packer:
         if isinstance(value, BaseEstimator):
             names = [*value.get_params(deep=False), *sorted(filter(_is_fitted_name, vars(value)))]
         else:
-            names = [field.name for field in dataclasses.fields(value)]
+            names = [field.name for field in dataclasses.fields(find_class(name))]
         fields = {field: self.pack(getattr(value, field), f"{place}.{field}") for field in names}
         return {"class": name, "place": place, "fields": fields}
 

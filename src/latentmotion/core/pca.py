@@ -48,7 +48,7 @@ def _complete_axes(rows: Features, n_axes: int) -> PrincipalAxes:
 
 
 def principal_axes(rows: Features, n_axes: int) -> PrincipalAxes:
-    """PCA of centred rows. Gaps are filled from the axes in a few rounds. Axes past the data's rank are zero."""
+    """PCA of centred rows. A few rounds fill the gaps from the axes. Surplus axes are zero."""
     missing = np.isnan(rows)
     fitted = _complete_axes(np.where(missing, 0, rows), n_axes)
     for _ in range(5 if missing.any() else 0):

@@ -1,0 +1,3 @@
+from latentmotion.cli.main import main
+
+main()
