@@ -1,0 +1,193 @@
+"""Read Biovision Hierarchy files: a tree of joints, then a row of numbers per frame."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from latentmotion.errors import InputError
+from latentmotion.io.frame_rows import (
+    MAX_DEPTH,
+    check_frame_count,
+    distinct,
+    parse_number,
+    parse_rows,
+    read_utf8,
+)
+from latentmotion.motion.kinematics import Rig
+from latentmotion.motion.recording import Recording
+from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
+
+_STATEMENT = re.compile(
+    rb"""\s*+(?:
+        (?P<close>\})
+      | (?P<joint>(?:ROOT|JOINT)\b(?P<name>[^{\r\n]*+)\s*+\{)
+      | OFFSET\s++(?P<offset>[^\s}]++\s++[^\s}]++\s++[^\s}]++)
+      | (?P<channels>CHANNELS\s++(?P<count>\d{1,9})(?P<kinds>(?:\s++[XYZ](?:position|rotation|scale))*+))
+      | (?P<end>End\s++Site[^{\r\n]*+\s*+\{)
+      | (?P<motion>MOTION\s++Frames\s*+:?\s*+(?P<frames>\d++)\s++Frame\s*+Time\s*+:?\s*+(?P<seconds>\S++))
+      | (?P<other>[^\r\n]*+)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_START = re.compile(rb"\bHIERARCHY\s++(?=ROOT)|^(?=\s{0,80}ROOT\b)", re.IGNORECASE)
+_SUFFIXES = {
+    f"{a}{kind}".encode(): f"_{k}{a}"
+    for a in "xyz"
+    for kind, k in zip(("position", "rotation", "scale"), "trs", strict=True)
+}
+_USUAL_RATES = (
+    24,
+    25,
+    30,
+    50,
+    60,
+    90,
+    100,
+    120,
+    240,
+    24000 / 1001,
+    30000 / 1001,
+    60000 / 1001,
+    120000 / 1001,
+)
+
+
+@dataclass
+class _Node:
+    name: str
+    parent: int
+    offset: list[float] | None = None
+    suffixes: list[str] = field(default_factory=list)
+
+    def joint(self, name: str) -> Joint:
+        turns = [suffix for suffix in self.suffixes if suffix[1] == "r"]
+        order = "".join([suffix[2] for suffix in turns]).upper()
+        translation = [name + suffix if suffix in self.suffixes else "" for suffix in ("_tx", "_ty", "_tz")]
+        return Joint(
+            name, self.parent, self.offset or (), order, [name + turn for turn in turns], translation
+        )
+
+
+class _Header:
+    """Everything up to the first frame."""
+
+    def __init__(self, path: Path, data: bytes) -> None:
+        self.path, self.data = path, data
+        self.nodes: list[_Node] = []
+        self.columns: list[tuple[int, str]] = []
+        self._open: list[int] = []
+        start = _START.search(data)
+        if start is None:
+            raise InputError(f"{path}, line 1: not a BVH file: it has no HIERARCHY with a ROOT")
+        for statement in _STATEMENT.finditer(data, start.end()):
+            if statement.lastgroup == "motion" and not self._open:
+                self.motion = statement
+                return
+            try:
+                self._take(statement)
+            except InputError as error:
+                raise InputError(f"{self.place(statement.end())}: {str(error).removeprefix(': ')}") from None
+
+    def place(self, offset: int) -> str:
+        line = self.data.count(b"\n", 0, offset) + 1
+        return f"{self.path}, line {line}"
+
+    def _take(self, statement: re.Match[bytes]) -> None:
+        kind, node = statement.lastgroup, self.nodes[self._open[-1]] if self._open else None
+        if kind == "joint":
+            self._enter(statement["name"].decode().strip() or "joint")
+        elif node and kind == "offset":
+            node.offset = [parse_number(word, "") for word in statement["offset"].decode().split()]
+            if math.isnan(sum(node.offset)):
+                raise InputError("OFFSET must be finite")
+        elif node and kind == "channels" and not node.suffixes:
+            node.suffixes = [_SUFFIXES[word] for word in statement["kinds"].lower().split()]
+            if len(set(node.suffixes)) != len(node.suffixes) or len(node.suffixes) != int(statement["count"]):
+                raise InputError(
+                    f"CHANNELS must list {int(statement['count'])} different channels such as Xrotation"
+                )
+            self.columns += [(self._open[-1], suffix) for suffix in node.suffixes]
+        elif node and kind == "end":
+            self._enter(node.name + END_SUFFIX)
+        elif node and kind == "close":
+            if node.offset is None:
+                raise InputError(f"joint {node.name!r} has no OFFSET")
+            self._open.pop()
+        elif node and kind == "motion":
+            raise InputError(f"joint {node.name!r} has no closing brace")
+        elif not self.data[statement.end() :].strip():
+            raise InputError("the file is cut: it ends before the first frame")
+        else:
+            expected = "JOINT, OFFSET, CHANNELS or a brace" if node else "MOTION, Frames: and Frame Time:"
+            found = statement[0].strip()[:40].decode(errors="replace")
+            raise InputError(f"expected {expected}, found {found!r}")
+
+    def _enter(self, name: str) -> None:
+        if len(self._open) >= MAX_DEPTH:
+            raise InputError(f"joints are nested more than {MAX_DEPTH} deep")
+        self.nodes.append(_Node(name, self._open[-1] if self._open else -1))
+        self._open.append(len(self.nodes) - 1)
+
+
+def read_bvh(path: Path, *, up: str | None = None) -> Recording:
+    """Read a BVH file. `up` is its vertical axis, by default "y" unless the body stands along z."""
+    header = _Header(path, read_utf8(path))
+    if not header.columns:
+        raise InputError(f"{path}: no joint has CHANNELS")
+    names = distinct(node.name for node in header.nodes)
+    joints = [node.joint(name) for node, name in zip(header.nodes, names, strict=True)]
+    channels = [names[joint] + suffix for joint, suffix in header.columns]
+    units = ["deg" if suffix[1] == "r" else "" for _, suffix in header.columns]
+    rate = _rate(header.motion["seconds"].decode(), header.place(header.motion.end()))
+    values = _read_frames(header)
+    skeleton = Skeleton(joints, up or _vertical_axis(Skeleton(joints), channels, values))
+    return Recording(values, channels, units, rate, skeleton=skeleton, source=str(path))
+
+
+def _read_frames(header: _Header) -> np.ndarray:
+    body = BytesIO(header.data)
+    body.seek(header.motion.end())
+    lines = body.readlines()
+    kept = [index for index, line in enumerate(lines) if not line.isspace()]
+    first_line = header.data.count(b"\n", 0, header.motion.end()) + 1
+
+    def place(row: int) -> str:
+        return f"{header.path}, line {first_line + kept[row]}"
+
+    declared = float(header.motion["frames"])
+    if kept and len(kept) < declared and not lines[-1].endswith(b"\n"):
+        raise InputError(f"{place(-1)}: the file is cut in frame {len(kept)} of {declared:.0f}")
+    values = parse_rows([lines[index] for index in kept], len(header.columns), place)
+    check_frame_count(header.place(header.motion.end("frames")), declared, len(values))
+    return values
+
+
+def _rate(frame_time: str, place: str) -> float | None:
+    """The roundest rate whose frame time prints like this: 0.0083 is 120 Hz, and 0.008 is 125 Hz."""
+    seconds = parse_number(frame_time, place)
+    if seconds == 0:
+        return None
+    if not 1e-9 < seconds < 1e9:
+        raise InputError(f"{place}: the frame time must be a positive number of seconds, not {frame_time}")
+    digits = len(np.format_float_positional(seconds).partition(".")[2])
+    tolerance = min(max(10.0**-digits, 1e-6 * seconds), 0.04 * seconds)
+    whole = max(round(1 / seconds), 1)
+    candidates = [(whole, 1e-12 * seconds), *((rate, tolerance) for rate in _USUAL_RATES)]
+    candidates.append((whole, min(tolerance, 0.004 * seconds)))
+    return float(next((rate for rate, within in candidates if abs(1 / rate - seconds) < within), 1 / seconds))
+
+
+def _vertical_axis(skeleton: Skeleton, channels: list[str], values: np.ndarray) -> str:
+    """The format says y, but some programs write z: then the body is tall along z, at rest and posed."""
+    _, along_y, along_z = np.ptp(skeleton.rest_positions, axis=0)
+    if along_z <= along_y:
+        return "y"
+    posed = Rig(skeleton, channels).positions(values[:: len(values) // 20 + 1])
+    _, along_y, along_z = np.nansum(np.ptp(posed, axis=1), axis=0)
+    return "z" if along_z > along_y else "y"
