@@ -1,0 +1,78 @@
+"""A GP conditioned on every row (Rasmussen and Williams, 2006)."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from latentmotion.gp.kernels import Kernel
+from latentmotion.gp.limits import check_memory
+from latentmotion.gp.numerics import LOG_2PI, inverse_from, log_determinant, whitener
+from latentmotion.gp.posterior import Posterior
+from latentmotion.gp.statistics import Targets
+
+
+class ExactMapping(eqx.Module):
+    """y = f(x) + noise. `noise` is a variance."""
+
+    kernel: Kernel
+    noise: Float[Any, ""]
+
+    def evidence(self, inputs: Float[Array, "n q"], targets: Targets) -> Float[Array, ""]:
+        """The log marginal likelihood of the observed outputs."""
+        gram = self.kernel.gram(inputs)
+
+        def of_pattern(seen: Array, members: Array) -> Array:
+            width = members.sum()
+            energy = _energy(self._observed(gram, seen), targets.values * members, width)
+            return -(energy + width * seen.sum() * LOG_2PI) / 2
+
+        members = jax.nn.one_hot(targets.pattern, targets.seen.shape[1]).T
+        if len(members) == 1:
+            return of_pattern(targets.seen[:, 0], members[0])
+        return jax.lax.map(lambda pair: jax.checkpoint(of_pattern)(*pair), (targets.seen.T, members)).sum()
+
+    def posterior(self, inputs: Float[Array, "n q"], targets: Targets) -> Posterior:
+        """The function given the observed outputs."""
+        gram = self.kernel.gram(inputs)
+
+        def add_pattern(weights: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            seen, members = pair
+            white = whitener(self._observed(gram, seen)) * seen
+            return weights + white.T @ (white @ (targets.values * members)), white
+
+        members = jax.nn.one_hot(targets.pattern, targets.seen.shape[1]).T
+        weights, removed = jax.lax.scan(
+            add_pattern, jnp.zeros_like(targets.values), (targets.seen.T, members)
+        )
+        return Posterior(self.kernel, inputs, self.noise, weights, removed, None, targets.pattern)
+
+    def _observed(self, gram: Array, seen: Array) -> Float[Array, "n n"]:
+        """The outputs' covariance, with the identity's rows where they are missing."""
+        diagonal = jnp.where(seen > 0, self.noise, 1.0)
+        return gram * seen * seen[:, None] + jnp.eye(len(seen)) * diagonal
+
+
+def check_exact_size(n_rows: int, targets: Targets, model: str, sparse_model: str) -> None:
+    """Training holds about eight matrices of rows × rows, and the result one per pattern of gaps."""
+    n_numbers = (6 + 2 * targets.seen.shape[1]) * n_rows**2
+    check_memory(n_numbers, f"{model} on {n_rows:,} rows", f"use {sparse_model}")
+
+
+@jax.custom_jvp
+def _energy(matrix: Float[Array, "n n"], values: Float[Array, "n d"], width: Array) -> Array:
+    """width · log|matrix| + tr(valuesᵀ matrix⁻¹ values), differentiable in the matrix alone."""
+    white = whitener(matrix)
+    return width * log_determinant(white) + jnp.sum((white @ values) ** 2)
+
+
+@_energy.defjvp
+def _energy_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    matrix, values, width = primals
+    white = whitener(matrix)
+    whitened = white @ values
+    solved = white.T @ whitened
+    slope = width * inverse_from(white) - solved @ solved.T
+    return width * log_determinant(white) + jnp.sum(whitened**2), jnp.sum(slope * tangents[0])

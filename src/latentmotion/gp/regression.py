@@ -1,0 +1,231 @@
+"""Exact and sparse GP regression."""
+
+from __future__ import annotations
+
+from functools import partial, reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from sklearn.utils.validation import check_is_fitted
+
+from latentmotion.core.adam import run_adam
+from latentmotion.core.estimator import check_count
+from latentmotion.core.inputs import as_table
+from latentmotion.core.lbfgs import run_lbfgs
+from latentmotion.core.padding import pad_rows
+from latentmotion.core.training import Trained, seed_from
+from latentmotion.errors import InputError
+from latentmotion.gp.exact import ExactMapping, check_exact_size
+from latentmotion.gp.kernels import Kernel, as_kernel
+from latentmotion.gp.limits import check_memory, one_blas_thread, padded_rows
+from latentmotion.gp.mapping import SparseMapping, summarize
+from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrain
+from latentmotion.gp.posterior import Posterior
+from latentmotion.gp.prediction import draw_functions, draw_normal, predict_means, predict_rows
+from latentmotion.gp.regressor import Inputs, Outputs, Regressor
+from latentmotion.gp.starts import choose_inducing, start_regression
+from latentmotion.gp.statistics import Targets, add_statistics, make_targets
+from latentmotion.gp.variational import VariationalMapping, expected_log_density
+
+_METHODS = ("auto", "collapsed", "svi")
+_MOST_COLLAPSED_ROWS = 50_000
+_PASS_ROWS = 32_768
+_LEAST_STEPS = 2000
+
+
+class SingleLayerRegressor(Regressor):
+    """One function with a fitted `posterior_`. Outputs share its kernel and noise after standardizing."""
+
+    kernel: Kernel | str
+    posterior_: Posterior
+
+    @property
+    def kernel_(self) -> Kernel:
+        """The fitted kernel, in the inputs' own units."""
+        return self.posterior_.kernel.rescaled(self.input_scaling_.scale)
+
+    @property
+    def noise_std_(self) -> np.ndarray:
+        """The noise of each output, in its own unit."""
+        return self._shaped(np.sqrt(self.posterior_.noise) * self.output_scaling_.scale)
+
+    @property
+    def relevance_(self) -> np.ndarray:
+        """One weight per input; see `Kernel.relevance`. It refers to standardized columns."""
+        return self.posterior_.kernel.relevance() * (np.diag(self.input_covariance_) > 1e-6)
+
+    def sample(
+        self, X: Any, n_samples: int = 1, *, prior: bool = False, random_state: Any = None
+    ) -> np.ndarray:
+        """Whole functions at the rows of X, without noise: (n_samples, rows) or (n_samples, rows, outputs).
+
+        With `prior`, they ignore the training outputs; before `fit`, they come from `kernel` as it was given.
+        """
+        rng, n_samples = np.random.default_rng(seed_from(random_state)), check_count("n_samples", n_samples)
+        if prior and not hasattr(self, "posterior_"):
+            points = as_table(X)
+            check_memory(
+                6 * len(points) ** 2, f"A joint sample of {len(points):,} rows", "ask for fewer rows"
+            )
+            return draw_normal(as_kernel(self.kernel)(points), n_samples, rng).T
+        check_is_fitted(self)
+        inputs = self._completed(self._standardized(X))
+        return self._restored(draw_functions(self.posterior_, inputs, n_samples, rng, prior=prior))
+
+    def _predict(self, inputs: Inputs) -> tuple[Outputs, Outputs]:
+        mean, variance = predict_rows(self.posterior_, inputs)
+        return mean, variance + self.posterior_.noise
+
+    def _predict_mean(self, inputs: Inputs) -> Outputs:
+        return predict_means(self.posterior_, inputs)
+
+    def _keep(self, trained: Trained, evidence: Array, posterior: Posterior, outputs: Outputs) -> None:
+        self.posterior_ = to_numpy(posterior)
+        self.log_evidence_ = float(evidence) + self._log_jacobian(outputs)
+        self.n_evals_, self.n_iter_ = trained.n_evals, max(len(trained.losses) - 1, 1)
+
+
+class GPRegressor(SingleLayerRegressor):
+    """Exact GP regression (Rasmussen and Williams, 2006), for up to some thousands of rows.
+
+    Attributes:
+        log_evidence_: The log marginal likelihood of `y` in its own units; the higher, the better the model.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | str = "rbf",
+        *,
+        max_iter: int = 200,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @in_float64
+    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
+        max_iter, n_rows = check_count("max_iter", self.max_iter, least=0), padded_rows(len(inputs))
+        data = pad_rows(inputs, n_rows), make_targets(outputs, n_rows)
+        check_exact_size(len(inputs), data[1], "GPRegressor", "SparseGPRegressor")
+        rng = np.random.default_rng(seed_from(self.random_state))
+        start = start_regression(as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng)
+        free = unconstrain(ExactMapping(*start))
+        trained = run_lbfgs(
+            exact_loss, free, data, max_iter=max_iter, title="GPRegressor", verbose=self.verbose
+        )
+        posterior = jax.jit(ExactMapping.posterior)(constrain(trained.params), *data)
+        self._keep(trained, -trained.losses[-1], posterior, outputs)
+
+
+class SparseGPRegressor(SingleLayerRegressor):
+    """GP regression through `n_inducing` points, in time and memory linear in the rows.
+
+    Args:
+        method: "collapsed" maximizes the bound of Titsias (2009) on all rows. "svi" learns the kernel and the
+            inducing inputs on minibatches (Hensman et al., 2013), then solves for the rest in one pass over
+            all rows. "auto" takes the first up to 50,000 rows.
+        max_iter: Iterations for "collapsed" (None: 300), epochs for "svi" (None: two, or 2000 steps if more).
+
+    Attributes:
+        log_evidence_: A lower bound on the log marginal likelihood of `y` in its own units.
+    """
+
+    def __init__(
+        self,
+        n_inducing: int = 100,
+        *,
+        kernel: Kernel | str = "rbf",
+        method: str = "auto",
+        batch_size: int = 1024,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_inducing = n_inducing
+        self.kernel = kernel
+        self.method = method
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @in_float64
+    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
+        if self.method not in _METHODS:
+            raise InputError(f"method must be one of {', '.join(map(repr, _METHODS))}, not {self.method!r}")
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter, least=0)
+        rng = np.random.default_rng(seed_from(self.random_state))
+        inducing = choose_inducing(inputs, check_count("n_inducing", self.n_inducing), rng)
+        kernel, noise = start_regression(
+            as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng
+        )
+        collapsed = self.method == "collapsed" or (
+            self.method == "auto" and len(inputs) <= _MOST_COLLAPSED_ROWS
+        )
+        train = self._train_collapsed if collapsed else partial(self._train_on_batches, rng)
+        with one_blas_thread():
+            trained = train(SparseMapping(kernel, inducing, noise), inputs, outputs)
+            fitted = constrain(trained.params)
+            mapping = SparseMapping(fitted.kernel, fitted.inducing, fitted.noise)
+            self._keep(trained, *_one_pass(mapping, inputs, outputs), outputs)
+
+    def _train_collapsed(self, start: SparseMapping, inputs: Inputs, outputs: Outputs) -> Trained:
+        n_rows, max_iter = padded_rows(len(inputs)), 300 if self.max_iter is None else self.max_iter
+        data = pad_rows(inputs, n_rows), make_targets(outputs, n_rows)
+        free, title = unconstrain(start), type(self).__name__
+        return run_lbfgs(collapsed_loss, free, data, max_iter=max_iter, title=title, verbose=self.verbose)
+
+    def _train_on_batches(
+        self, rng: np.random.Generator, start: SparseMapping, inputs: Inputs, outputs: Outputs
+    ) -> Trained:
+        batch_size = min(check_count("batch_size", self.batch_size), len(inputs))
+        epoch = -(-len(inputs) // batch_size)
+        n_steps = max(2 * epoch, _LEAST_STEPS) if self.max_iter is None else self.max_iter * epoch
+        few = rng.permutation(len(inputs))[:4096]
+        layer = VariationalMapping.from_posterior(to_numpy(_one_pass(start, inputs[few], outputs[few])[1]))
+        data, seed = (inputs, outputs, batch_size), int(rng.integers(2**31))
+        shown = {"title": type(self).__name__, "verbose": self.verbose}
+        return run_adam(
+            batch_loss, unconstrain(layer), data, seed=seed, n_steps=n_steps, learning_rate=0.02, **shown
+        )  # type: ignore[arg-type]
+
+
+def exact_loss(free: ExactMapping, data: tuple[Array, Targets]) -> Array:
+    """Minus the log marginal likelihood."""
+    return -constrain(free).evidence(*data)
+
+
+def collapsed_loss(free: SparseMapping, data: tuple[Array, Targets]) -> Array:
+    """Minus the collapsed bound."""
+    return -constrain(free).bound_at(data[0], None, data[1])
+
+
+def batch_loss(free: VariationalMapping, data: tuple[Array, Array, int], key: Array, step: Array) -> Array:
+    """Minus the uncollapsed bound per row, estimated on a random batch."""
+    layer, (inputs, outputs, batch_size) = constrain(free), data
+    rows = jax.random.randint(key, (batch_size,), 0, len(inputs), dtype=jnp.int32)
+    seen, values = ~jnp.isnan(outputs[rows]), jnp.nan_to_num(outputs[rows])
+    fit = seen * expected_log_density(values, *layer.marginals(inputs[rows]), layer.noise)
+    return layer.kl() / len(inputs) - fit.sum() / batch_size
+
+
+def _one_pass(mapping: SparseMapping, inputs: Inputs, outputs: Outputs) -> tuple[Array, Posterior]:
+    """The collapsed bound and posterior, from statistics added up chunk by chunk."""
+    targets, size = make_targets(outputs), min(padded_rows(len(inputs)), _PASS_ROWS)
+
+    def of_chunk(start: int) -> Any:
+        rows, values, seen = (pad_rows(part[start : start + size], size) for part in (inputs, *targets[:2]))
+        return to_numpy(
+            jax.jit(SparseMapping.statistics)(mapping, rows, None, Targets(values, seen, targets.pattern))
+        )
+
+    return summarize(
+        mapping, reduce(add_statistics, map(of_chunk, range(0, len(inputs), size))), targets.pattern
+    )
