@@ -1,0 +1,1 @@
+"""Forecasting: a causal distribution over the weights of the forcing term, given the past."""

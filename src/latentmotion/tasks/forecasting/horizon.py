@@ -1,0 +1,56 @@
+"""How far a forecast reaches, in frames of the input and in steps of the model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+from latentmotion.core.estimator import check_count
+from latentmotion.core.preprocessor import Preprocessor
+from latentmotion.errors import InputError
+
+DEFAULT_SECONDS = 0.5
+DEFAULT_FRAMES = 15
+MOST_FRAMES = 10_000
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """A number of frames at the training rate, and the duration if that is what was asked for."""
+
+    frames: int
+    seconds: float | None
+
+    @classmethod
+    def choose(cls, frames: int | None, seconds: float | None, rate: float | None) -> Horizon:
+        if frames is not None and seconds is not None:
+            raise InputError("give horizon or horizon_seconds, not both")
+        if seconds is None and (frames is not None or rate is None):
+            horizon = cls(DEFAULT_FRAMES if frames is None else check_count("horizon", frames), None)
+        else:
+            seconds = DEFAULT_SECONDS if seconds is None else seconds
+            if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds < math.inf:
+                raise InputError(f"horizon_seconds must be a positive number, not {seconds!r}")
+            if rate is None:
+                raise InputError(
+                    "horizon_seconds needs recordings with a rate; give the rate, or horizon in frames"
+                )
+            horizon = cls(max(1, round(seconds * rate)), float(seconds))
+        if horizon.frames > MOST_FRAMES:
+            raise InputError(f"a horizon of {horizon.frames} frames is past the limit of {MOST_FRAMES}")
+        return horizon
+
+    def frames_at(self, rate: float | None) -> int:
+        return self.frames if self.seconds is None or rate is None else max(1, round(self.seconds * rate))
+
+    def steps(self, preprocessor: Preprocessor) -> int:
+        """Enough for the training rate, wherever between two steps a prefix ends."""
+        per_step = frames_per_step(preprocessor, None)
+        return self.frames if per_step == 1 else math.ceil(self.frames / per_step) + 1
+
+
+def frames_per_step(preprocessor: Preprocessor, rate: float | None) -> float:
+    """For input at `rate`; input without one is taken as the training input was."""
+    rate = rate or preprocessor.input_rate
+    return rate / preprocessor.rate if rate and preprocessor.rate else 1.0

@@ -1,0 +1,102 @@
+"""The whole fitted model, in the preprocessor's features and at its rate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import softmax
+
+from latentmotion.core.encoder import Encoded
+from latentmotion.tasks.forecasting.ensemble import ForcingEnsemble
+from latentmotion.tasks.forecasting.examples import BATCH
+from latentmotion.tasks.forecasting.gaps import PoseFiller
+from latentmotion.tasks.forecasting.held_out import HeldOut
+from latentmotion.tasks.forecasting.history import Past
+from latentmotion.tasks.forecasting.mixture import Mixture
+from latentmotion.tasks.forecasting.movements import Movements
+from latentmotion.tasks.forecasting.pose_code import PoseCode
+from latentmotion.tasks.forecasting.residuals import N_STORED, PathResiduals
+from latentmotion.tasks.forecasting.spread import N_CUTS, ForecastSpread
+
+_SHARE_BY_FOLDS = 0.4
+
+
+def _n_updates(n_rows: int, epochs: int | None) -> int:
+    """By default, training grows with the square root of the data."""
+    if epochs is None:
+        return int(np.clip(25 * np.sqrt(n_rows), 300, 10_000))
+    return max(5, round(epochs * n_rows / BATCH))
+
+
+@dataclass(frozen=True, eq=False)
+class PathPredictor:
+    filler: PoseFiller
+    ensemble: ForcingEnsemble
+    spread: ForecastSpread
+    residuals: PathResiduals
+    temperature: float
+
+    @classmethod
+    def fit(
+        cls,
+        clips: Sequence[Encoded],
+        actions: Sequence[Any],
+        *,
+        n_steps: int,
+        epochs: int | None,
+        seed: int,
+        verbose: bool | int,
+    ) -> PathPredictor:
+        """Train with one fold kept from each member, learn the uncertainty there, and go on with all data."""
+        prepared = [clip.prepared for clip in clips]
+        filler = PoseFiller.fit(prepared)
+        paths = [filler.fill(clip.steps)[0] for clip in prepared]
+        code = PoseCode.fit(paths)
+        states = [code.states(clip.step_latents, path) for clip, path in zip(clips, paths, strict=True)]
+        movements = Movements.join(prepared, states, actions, seed)
+        n_updates = _n_updates(len(movements.states), epochs)
+        by_folds = round(_SHARE_BY_FOLDS * n_updates)
+
+        ensemble = ForcingEnsemble.create(movements, code, n_steps, seed)
+        ensemble = ensemble.trained(movements, hold_out=True, n_steps=by_folds, seed=seed, verbose=verbose)
+        rng = np.random.default_rng(seed)
+        many, few = (HeldOut.pick(ensemble, movements, n_cuts, rng) for n_cuts in (N_CUTS, N_STORED))
+        spread = ForecastSpread.fit(
+            many, np.concatenate(paths)[many.cuts], n_steps=min(n_updates, 600), seed=seed
+        )
+        ensemble = ensemble.trained(
+            movements, hold_out=False, n_steps=n_updates - by_folds, seed=seed + 1, verbose=verbose
+        )
+        return cls(filler, ensemble, spread, PathResiduals.collect(few), few.temperature())
+
+    def forecast(
+        self, past: Past, *, with_spread: bool
+    ) -> tuple[Float[np.ndarray, "batch steps features"], Float[np.ndarray, "batch steps features"] | None]:
+        """Displacements over the horizon, and their standard deviations."""
+        answer = self.ensemble.ask(past)
+        moves = self.ensemble.moves(answer.weights.mean(axis=0))
+        return moves, self.spread(
+            self.ensemble, past, answer.logits.mean(axis=0), moves
+        ) if with_spread else None
+
+    def mixture(self, past: Past, action: int | None, *, rest: bool) -> Mixture:
+        """The distribution after one past, over the horizon or for the `rest` of the movement."""
+        ensemble, stored = self.ensemble, self.residuals
+        actions = np.arange(ensemble.network.n_actions) if action is None else np.array([action])
+        answer, span = ensemble.ask(past, actions, rest=rest), ensemble.span(rest)
+        logits = answer.logits[:, 0, actions].astype(float)
+        near = stored.nearest(ensemble.reader.outline(past)[0], actions)
+        root_n = near.shape[1] ** 0.5
+        return Mixture(
+            span.basis,
+            ensemble.code,
+            softmax(logits / self.temperature, axis=1).mean(axis=0),
+            answer.weights.mean(axis=0),
+            (stored.rest if rest else stored.horizon)[near] * (span.scale / root_n),
+            answer.log_remaining.mean(axis=0),
+            stored.log_remaining[near] / root_n,
+        )
