@@ -2,72 +2,102 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from latentmotion.core.cursor import Cursor, Features, Prepared, Values
 from latentmotion.core.scaling import Scaling
+from latentmotion.core.training_clips import (
+    FRAMES_AT_ONCE,
+    NOMINAL_RATE,
+    check_finite,
+    check_observed,
+    common_layout,
+    model_rate,
+    rate_of,
+)
 from latentmotion.errors import InputError
-from latentmotion.motion.gaps import hold_last
-from latentmotion.motion.matching import ChannelMatch
+from latentmotion.motion.body import seen_as
+from latentmotion.motion.clock import Clock
+from latentmotion.motion.features import FeatureMap, FeatureTracker
+from latentmotion.motion.matching import ChannelMatch, column_of
 from latentmotion.motion.recording import Recording
+from latentmotion.motion.skeleton import Skeleton
+from latentmotion.motion.spread import UsualChanges, variance_map
 
+__all__ = ["Cursor", "Prepared", "Preprocessor"]
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """Scaled features of some frames.
-
-    Attributes:
-        frames: (T, F), one row per input frame; NaN is missing.
-        steps: (S, F), at the model's rate; NaN is missing.
-        held_steps: `steps` with each gap filled by the last value, or 0 before any.
-        step_of_frame: (T,), the newest row of `steps` known at each frame; -1 if an earlier push gave it.
-        frame_of_step: (S,), the row of `frames` at which each step became known.
-        times: (S,), seconds, or step counts without a rate.
-        recording: The clip; for a bare `push`, the one that the cursor was started like.
-        cursor: The state after the last frame.
-    """
-
-    frames: np.ndarray
-    steps: np.ndarray
-    held_steps: np.ndarray
-    step_of_frame: np.ndarray
-    frame_of_step: np.ndarray
-    times: np.ndarray
-    recording: Recording
-    cursor: Cursor
+# So many frames, spread over the training clips, show what kind of body they hold and how it usually moves.
+_SAMPLED_FRAMES = 4000
+_FEWEST_SAMPLED_A_CLIP = 12
+_CHANGE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
-    """Turns recordings into centred, scaled features at one rate, and features back into channels."""
+    """Turns recordings into centred, scaled features at one rate, and features back into channels.
 
-    n_channels: int
+    Attributes:
+        channels: Of the training input, as are `units`, `skeleton` and `input_rate`; None where it had none.
+        rate: Steps a second, or None if frames are kept as they are.
+        features: Which channels become body features, and which stay as they are.
+        scaling: Of the features.
+        usual_changes: How the spread of body features is told in angles.
+    """
+
     channels: Sequence[str] | None
     units: Sequence[str] | None
-    skeleton: object
+    skeleton: Skeleton | None
     input_rate: float | None
     rate: float | None
+    features: FeatureMap
     scaling: Scaling
+    usual_changes: UsualChanges | None
 
     @classmethod
     def fit(
-        cls, clips: Sequence[Recording], *, scale: str = "unit", body: bool = True, rate: str | float | None = "auto"
+        cls,
+        clips: Sequence[Recording],
+        *,
+        scale: str = "unit",
+        body: bool = True,
+        rate: str | float | None = "auto",
     ) -> Preprocessor:
-        first = clips[0]
-        blocks = [ChannelMatch.between(clip, first).to_target(clip.values) for clip in clips]
-        model_rate = None if rate is None else first.rate
-        scaling = Scaling.fit(blocks, scale, first.units)
-        return cls(first.values.shape[1], first.channels, first.units, first.skeleton, first.rate, model_rate, scaling)
+        """Learn the layout, the body and the scale of the training clips.
 
-    @cached_property
-    def layout(self) -> Recording:
-        """A recording of no frames with the training channels, units, rate and skeleton."""
-        empty = np.empty((0, self.n_channels))
-        return Recording(empty, self.channels, self.units, self.input_rate, None, self.skeleton, source="the model")
+        Args:
+            clips: Recordings with the same channels, in any order, letter case, unit and rate.
+            scale: "unit", "channel" or "peak"; see `Scaling.fit`.
+            body: Whether a skeleton or body markers become body features.
+            rate: Steps a second. "auto" brings the clips' rate down to about 30; None keeps the frames.
+        """
+        if not clips or not all(clip.values.size for clip in clips):
+            raise InputError(
+                f"{next((c.name for c in clips if not c.values.size), 'X')}: has no values to train on"
+            )
+        layout = common_layout(clips)
+        step_rate = model_rate(rate, layout)
+        matches = [ChannelMatch.between(clip, layout) for clip in clips]
+        for clip in clips:
+            check_finite(clip.values, clip)
+        check_observed(clips, matches)
+        samples = [
+            _sample(clip, match, layout, len(clips)) for clip, match in zip(clips, matches, strict=True)
+        ]
+        features = FeatureMap.fit(
+            seen_as(layout, np.arange(layout.values.shape[1]), layout), samples, body=body
+        )
+        blocks, usual_changes = _survey(features, clips, matches, layout)
+        scaling = Scaling.fit(blocks, scale, features.feature_units)
+        description = layout.channels, layout.units, layout.skeleton, layout.rate
+        return cls(*description, step_rate, features, scaling, usual_changes)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.features.channels)
 
     @property
     def n_features(self) -> int:
@@ -75,62 +105,88 @@ class Preprocessor:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return tuple(self.channels or (f"x{i}" for i in range(self.n_channels)))
+        return self.features.names
 
     @property
     def feature_units(self) -> tuple[str, ...]:
-        return tuple(self.units or [""] * self.n_channels)
+        """Body features share the unit "body"."""
+        return self.features.feature_units
+
+    @cached_property
+    def layout(self) -> Recording:
+        """A recording of no frames with the training channels, units, rate and skeleton."""
+        empty = np.empty((0, self.n_channels))
+        return Recording(
+            empty, self.channels, self.units, self.input_rate, None, self.skeleton, source="the model"
+        )
+
+    @cached_property
+    def _view(self) -> Recording:
+        return seen_as(self.layout, np.arange(self.n_channels), self.layout)
+
+    @cached_property
+    def spread_gains(self) -> tuple[np.ndarray, np.ndarray]:
+        """See `variance_map`; only for a model with body features."""
+        assert self.features.body is not None and self.usual_changes is not None
+        return variance_map(self.features.body, self.usual_changes, self._view)
 
     def features_of(self, channels: Sequence[str | int]) -> np.ndarray:
-        names = [name.casefold() for name in self.feature_names]
-        for channel in channels:
-            if isinstance(channel, str) and channel.casefold() not in names:
-                raise InputError(f"there is no channel {channel!r}")
-        return np.array([names.index(c.casefold()) if isinstance(c, str) else c for c in channels], dtype=int)
+        """The features that stand for these training channels or columns, each once."""
+        features = self.features
+        own = {int(column): [features.n_body_features + i] for i, column in enumerate(features.plain)}
+        own |= features.body.features_by_column(self._view) if features.body else {}
+        found = (feature for channel in channels for feature in own[column_of(channel, features.channels)])
+        return np.array(list(dict.fromkeys(found)), dtype=int)
 
     def start(self, like: Recording | None = None) -> Cursor:
+        """A cursor for frames with the channels, units, rate and skeleton of `like`, or else of the training."""
         return Cursor(self, self.layout if like is None else like)
 
     def prepare(self, clip: Recording) -> Prepared:
         return self.start(clip).push(clip.values, clip.times)
 
-    def restore(self, features: np.ndarray, like: Recording | None = None) -> np.ndarray:
-        return self.start(like).extend(features, features.shape[-2])
+    def restore(self, features: Features, like: Recording | None = None) -> Values:
+        """Channels for rows at the rate of `like`, in its channels and units, begun where it began.
 
-    def restore_spread(self, mean: np.ndarray, std: np.ndarray, like: Recording | None = None) -> np.ndarray:
-        return self.start(like).extend_spread(mean, std, mean.shape[-2])
+        Without `like` they are the training channels, and a body begins at the origin.
+        """
+        return self.start(like).restore(features)
+
+    def restore_spread(self, mean: Features, std: Features, like: Recording | None = None) -> Values:
+        """The standard deviation of the channels that `restore` gives for `mean`."""
+        return self.start(like).restore_spread(np.broadcast_to(std, mean.shape))
+
+    def fill(self, features: Features, clip: Recording) -> Values:
+        """The clip's values, with its gaps filled from a row of features for every frame.
+
+        Unlike `restore`, this keeps to the clip's own path, so that a body also meets the far end of a gap.
+        """
+        return self.start(clip).fill(features)
+
+    def fill_spread(self, std: Features, clip: Recording) -> Values:
+        """The standard deviation of what `fill` gives: 0 where the clip has a value."""
+        return self.start(clip).fill_spread(std)
 
 
-class Cursor:
-    """The preprocessor's state along one recording or stream."""
+def _sample(clip: Recording, match: ChannelMatch, layout: Recording, n_clips: int) -> Recording:
+    stride = len(clip) // max(_SAMPLED_FRAMES // n_clips, _FEWEST_SAMPLED_A_CLIP) + 1
+    return seen_as(clip, match.columns, layout).replace(values=match.to_target(clip.values[::stride]))
 
-    def __init__(self, preprocessor: Preprocessor, like: Recording) -> None:
-        self._like, self._scaling = like, preprocessor.scaling
-        self._match = ChannelMatch.between(like, preprocessor.layout)
-        self._held = np.zeros(preprocessor.n_features)
-        self._n_frames = 0
 
-    def copy(self) -> Cursor:
-        return copy.copy(self)
-
-    def push(self, values: np.ndarray, times: np.ndarray | None = None) -> Prepared:
-        frames = self.features_of_pose(np.asarray(values, dtype=float))
-        held = hold_last(frames, self._held)
-        index = np.arange(len(frames))
-        times = (self._n_frames + index) / (self._like.rate or 1) if times is None else times
-        if len(frames):
-            self._held = held[-1].copy()
-        self._n_frames += len(frames)
-        return Prepared(frames, frames, held, index, index, times, self._like, self)
-
-    def features_of_pose(self, values: np.ndarray) -> np.ndarray:
-        return self._scaling.apply(self._match.to_target(values))
-
-    def steps_for(self, n_frames: int) -> int:
-        return n_frames
-
-    def extend(self, steps: np.ndarray, n_frames: int) -> np.ndarray:
-        return self._match.to_source(self._scaling.undo(steps[..., :n_frames, :]))
-
-    def extend_spread(self, mean: np.ndarray, std: np.ndarray, n_frames: int) -> np.ndarray:
-        return self._match.to_source(std[..., :n_frames, :] * self._scaling.scale)
+def _survey(
+    features: FeatureMap, clips: Sequence[Recording], matches: Sequence[ChannelMatch], layout: Recording
+) -> tuple[list[np.ndarray], UsualChanges | None]:
+    """The unscaled features of every training frame, in blocks, and how a body's usually change."""
+    blocks, changes = [], []
+    stride = sum(map(len, clips)) // _SAMPLED_FRAMES + 1
+    for clip, match in zip(clips, matches, strict=True):
+        rate = rate_of(clip, layout.rate, is_needed=features.body is not None)
+        tracker = FeatureTracker(features, seen_as(clip, match.columns, layout) if features.body else clip)
+        seconds = Clock(rate, clip.name).advance(len(clip), clip.times)[0] / (rate or NOMINAL_RATE)
+        lag = max(round(_CHANGE_SECONDS * (rate or NOMINAL_RATE)), 1)
+        for first in range(0, len(clip), FRAMES_AT_ONCE):
+            values = match.to_target(clip.values[first : first + FRAMES_AT_ONCE])
+            blocks.append(tracker.push(values, seconds[first : first + FRAMES_AT_ONCE]))
+            if features.body:
+                changes.append(tracker.changes(blocks[-1], values, lag, stride))
+    return blocks, UsualChanges.of(changes) if changes else None

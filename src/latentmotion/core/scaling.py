@@ -24,7 +24,9 @@ class Scaling:
     scale: Float[np.ndarray, " column"]
 
     @classmethod
-    def fit(cls, blocks: Sequence[np.ndarray], mode: str = "channel", units: Sequence[str] | None = None) -> Scaling:
+    def fit(
+        cls, blocks: Sequence[np.ndarray], mode: str = "channel", units: Sequence[str] | None = None
+    ) -> Scaling:
         """Learn from arrays of shape (rows, columns), passing over NaN.
 
         Args:

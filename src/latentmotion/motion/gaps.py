@@ -1,17 +1,45 @@
-"""Causal filling of missing values."""
+"""Missing values: finding them, holding the last value through them, and bridging them."""
+
+import math
 
 import numpy as np
 from jaxtyping import Float
 
+Rows = Float[np.ndarray, "time column"]
+Row = Float[np.ndarray, " column"]
+_ROWS_AT_ONCE = 4096
 
-def hold_last(
-    rows: Float[np.ndarray, "time column"], before: Float[np.ndarray, " column"]
-) -> Float[np.ndarray, "time column"]:
+
+def has_gaps(values: np.ndarray) -> bool:
+    """Whether finite or NaN values hold a NaN, with no temporary array."""
+    return math.isnan(values.sum().real)
+
+
+def hold_last(rows: Rows, before: Row) -> Rows:
     """Each NaN replaced by the last value above it, or by `before`. Rows without a gap are not copied."""
-    missing = np.isnan(rows)
-    if not missing.any():
+    if not has_gaps(rows):
         return rows
     if len(rows) == 1:
-        return np.where(missing, before, rows)
-    newest = np.maximum.accumulate(np.where(missing, 0, np.arange(1, len(rows) + 1)[:, None]), axis=0)
-    return np.take_along_axis(np.vstack([before, rows]), newest, axis=0)
+        return np.where(np.isnan(rows), before, rows)
+    held = np.empty_like(rows)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        block = np.vstack([held[first - 1] if first else before, rows[first : first + _ROWS_AT_ONCE]])
+        newest = np.maximum.accumulate(np.where(np.isnan(block), 0, np.arange(len(block))[:, None]), axis=0)
+        held[first : first + _ROWS_AT_ONCE] = np.take_along_axis(block, newest[1:], axis=0)
+    return held
+
+
+def first_known(rows: Rows, otherwise: Row) -> Row:
+    """The first value of each column that is not NaN."""
+    if not len(rows):
+        return otherwise
+    first = rows[np.isnan(rows).argmin(axis=0), np.arange(rows.shape[1])]
+    return np.where(np.isnan(first), otherwise, first)
+
+
+def pinned_to(known: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+    """One real or complex series, with each gap taking the shape of `estimate` and meeting both its ends."""
+    seen = np.flatnonzero(~np.isnan(known))
+    if not len(seen):
+        return estimate
+    return estimate + np.interp(np.arange(len(known)), seen, (known - estimate)[seen])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ import numpy as np
 from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between
+
+_BEFORE_SUFFIX = re.compile(r"[ .:-]|(?<=[a-z0-9])(?=[XYZ]$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,32 @@ def find_columns(clip: Recording, target: Recording) -> np.ndarray:
     return np.array([found[key] for key in expected])
 
 
+def column_of(channel: str | int, names: Sequence[str]) -> int:
+    """The column of a channel that is given by its number, or by its name in any letter case."""
+    if not isinstance(channel, str):
+        if not -len(names) <= channel < len(names):
+            raise InputError(f"there is no column {channel} among the {len(names)} channels")
+        return int(channel) % len(names)
+    alike = [column for column, name in enumerate(names) if name.casefold() == channel.casefold()]
+    if not alike:
+        raise InputError(f"there is no channel {channel!r} among {_listed(names)}")
+    return names.index(channel) if channel in names else alike[0]
+
+
 def _listed(names: Sequence[str]) -> str:
     shown = ", ".join(map(repr, names[:3]))
     return shown if len(names) <= 3 else f"{shown} ({len(names)} in all)"
+
+
+def channel_groups(channels: Sequence[str], suffixes: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The stems that have a channel with every suffix, and those channels' columns.
+
+    `Hip_x`, `hip.x`, `Hip X` and `HipX` all have the suffix "x".
+    """
+    found: dict[str, list[int]] = {}
+    for column, name in enumerate(channels):
+        stem, _, suffix = _BEFORE_SUFFIX.sub("_", name.strip()).casefold().rpartition("_")
+        if suffix in suffixes:
+            found.setdefault(stem, [-1] * len(suffixes))[suffixes.index(suffix)] = column
+    whole = {stem: columns for stem, columns in found.items() if -1 not in columns}
+    return list(whole), np.array(list(whole.values()), dtype=int).reshape(-1, len(suffixes))

@@ -8,7 +8,9 @@ _KINDS = {
     "length": _LENGTHS,
     "angle": _ANGLES,
     "speed": {f"{unit}/s": size for unit, size in _LENGTHS.items()},
-    "acceleration": {f"{unit}/s{power}": size for unit, size in _LENGTHS.items() for power in ("^2", "2", "²")}
+    "acceleration": {
+        f"{unit}/s{power}": size for unit, size in _LENGTHS.items() for power in ("^2", "2", "²")
+    }
     | {"g": 9.80665},
     "angular speed": {f"{unit}/s": size for unit, size in _ANGLES.items()},
     "force": {"N": 1.0, "kN": 1000.0},
