@@ -24,6 +24,11 @@ def rate_of(times: np.ndarray) -> float | None:
     return _round_within(1 / mean, error)
 
 
+def is_even(times: np.ndarray) -> bool:
+    """Whether the stamps are many enough, and close enough to a straight line, to show the rate for sure."""
+    return len(times) > 20 and _wander(times) < 0.3 * (times[-1] - times[0]) / (len(times) - 1)
+
+
 def _wander(times: np.ndarray) -> float:
     return float(np.abs(times - np.linspace(times[0], times[-1], len(times))).max())
 

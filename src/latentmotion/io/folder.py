@@ -21,8 +21,39 @@ _STRAY_NAME = re.compile(
     r"\.|~\$|__(macosx|pycache)__$|(readme|licen[cs]e|copying|changelog|citation)\b|thumbs\.db$|.*~$", re.I
 )
 _STRAY_SUFFIXES = frozenset(
-    ".asf .lm .osim .vsk .enf .md .rst .pdf .doc .docx .rtf .html .png .jpg .jpeg .gif .svg .mp4 .avi .mov "
-    ".py .m .r .sh .ipynb .ini .toml .yaml .yml .log .bak".split()
+    [
+        ".asf",
+        ".lm",
+        ".osim",
+        ".vsk",
+        ".enf",
+        ".md",
+        ".rst",
+        ".pdf",
+        ".doc",
+        ".docx",
+        ".rtf",
+        ".html",
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".gif",
+        ".svg",
+        ".mp4",
+        ".avi",
+        ".mov",
+        ".py",
+        ".m",
+        ".r",
+        ".sh",
+        ".ipynb",
+        ".ini",
+        ".toml",
+        ".yaml",
+        ".yml",
+        ".log",
+        ".bak",
+    ]
 )
 
 

@@ -10,13 +10,14 @@ from latentmotion.io.atomic import replacing
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
+def decode_text(data: bytes) -> str:
+    # A one-byte sample turns off the scoring of prose, which misjudges rows of numbers: what decodes, wins.
+    return str(from_bytes(data, steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS).best())
+
+
 def read_text(path: Path) -> str:
     """The file's text, with every line ending in a line feed."""
-    # A one-byte sample turns off the scoring of prose, which misjudges rows of numbers: what decodes, wins.
-    text = str(
-        from_bytes(path.read_bytes(), steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS).best()
-    )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_text(path: Path, text: str) -> None:

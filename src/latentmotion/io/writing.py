@@ -10,8 +10,8 @@ from latentmotion.io.options import AnyPath
 from latentmotion.motion.recording import Recording
 
 _WRITERS = {
-    ".bvh": ("bvh", "write_bvh"),
-    ".c3d": ("c3d", "write_c3d"),
+    ".bvh": ("bvh_writer", "write_bvh"),
+    ".c3d": ("c3d_writer", "write_c3d"),
     ".trc": ("tables.trc", "write_trc"),
     ".mot": ("tables.mot", "write_mot"),
     ".sto": ("tables.mot", "write_mot"),

@@ -1,10 +1,12 @@
 """Where a table's header and body lie, and whether its rows are whole."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from latentmotion.io.messages import NoRecordingError
+from latentmotion.io.frame_rows import MAX_FRAMES
+from latentmotion.io.messages import NoRecordingError, quoted
 from latentmotion.io.tables.columns import Role, role_of
 from latentmotion.io.tables.numbers import GAPS, is_number, is_word, parse_number
 from latentmotion.io.tables.sheet import Sheet
@@ -40,16 +42,34 @@ def check_widths(body: Sheet, width: int, *, shortest: int | None = None, step: 
     Formats that let a row end early, after `shortest` cells and a multiple of `step` more, have it padded.
     """
     rows = list(body.rows)
-    for index, row in enumerate(rows):
-        n_cells = row.count("\t") + 1
+    counts = [row.count("\t") + 1 for row in rows]
+    is_closed = counts.count(width + 1) > max(len(rows) / 2, 1)
+    if step > 1 and len(rows) > 1 and min(counts[:-1]) >= width:
+        shortest = None  # A last row that alone is short has been cut.
+    for index, (row, n_cells) in enumerate(zip(body.rows, counts, strict=True)):
         if n_cells > width:
             n_cells = max(width, row.rstrip().count("\t") + 1)
+        elif n_cells == width and is_closed and row.endswith("\t"):
+            n_cells -= 1  # Its last separator closes the row, as in the others, so a cell has been lost.
         elif shortest is not None and n_cells >= shortest and (n_cells - shortest) % step == 0:
             rows[index], n_cells = row + "\t" * (width - n_cells), width
         if n_cells != width:
             hint = "; the file seems to be cut short" if index == len(rows) - 1 and n_cells < width else ""
             raise body.error(index, f"has {n_cells} cells, where the table has {width} columns{hint}")
     return replace(body, rows=rows)
+
+
+def header_number(sheet: Sheet, row: int, cell: str | None) -> float | None:
+    """A rate or count that a header states; None if it is left out."""
+    if not cell or cell.lower() in GAPS:
+        return None
+    # Counts are whole, and a rate with three decimals is far commoner than one with a thousands mark.
+    value = parse_number(cell)
+    if value is None or not 0 <= value < math.inf:
+        raise sheet.error(row, f"the header has {quoted(cell)} where a rate or count belongs")
+    if value > MAX_FRAMES:
+        raise sheet.error(row, f"the header claims {cell}, but the file has {sheet.lines[-1]} lines")
+    return value
 
 
 def spread_names(cells: list[str]) -> list[str]:

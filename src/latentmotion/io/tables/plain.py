@@ -1,6 +1,5 @@
 """Plain tables: a column per channel, and perhaps a clock, labels and many sequences."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -57,7 +56,7 @@ def _describe(layout: Layout, options: ReadOptions) -> list[Column]:
             left_out.append(name or f"column {index + 1}")
     if left_out:
         warn(f"{body.name}: left out, as not measurements: {listed(left_out)}")
-    return _with_distinct_names(columns) if any(headings) else columns
+    return columns
 
 
 def _role_by_content(body: Sheet, column: Column, headings: list[str], is_numeric: bool) -> Role | None:
@@ -68,29 +67,19 @@ def _role_by_content(body: Sheet, column: Column, headings: list[str], is_numeri
     if not is_numeric:
         is_clock = role is Role.TIME and is_clock_text(body.cells(0)[column.index])
         return role if is_clock or role not in (Role.CHANNEL, Role.CONTROL, Role.TIME, Role.COUNTER) else None
-    if role in (Role.CHANNEL, Role.CONTROL) and column.name:
+    if role in (Role.CHANNEL, Role.CONTROL) and (column.name or not any(headings)):
         return role
     values = read_numbers(body, [column.index])[:, 0]
     steps = np.diff(values)
     if np.isnan(values).all():
-        return Role.CHANNEL if not any(headings) and column.index else None
+        return None
     if role is Role.CHANNEL:
-        is_index = column.index == 0 and values[0] in (0, 1) and (steps == 1).all() and any(headings)
+        is_index = column.index == 0 and values[0] in (0, 1) and (steps == 1).all()
         return Role.COUNTER if is_index else role
     if role is Role.TIME:
         # `T` is also a temperature, a torque and a tension.
         return Role.CHANNEL if column.name.lower() == "t" and np.mean(steps < 0) > 0.2 else role
     return role if (np.nan_to_num(values) % 1 == 0).all() else Role.CHANNEL
-
-
-def _with_distinct_names(columns: list[Column]) -> list[Column]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for column in columns:
-        name = column.name or f"column {column.index + 1}"
-        seen[name] += 1
-        distinct.append(replace(column, name=name if seen[name] == 1 else f"{name}.{seen[name]}"))
-    return distinct
 
 
 def _with_lost_frames(body: Sheet, width: int) -> Sheet:

@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from latentmotion.io.clock import rate_of, warn_of_jumps
-from latentmotion.io.messages import quoted
+from latentmotion.errors import InputError
+from latentmotion.io.clock import is_even, rate_of, warn_of_jumps
+from latentmotion.io.frame_rows import distinct
+from latentmotion.io.messages import quoted, warn
 from latentmotion.io.tables.columns import Column, Role
 from latentmotion.io.tables.csv_writer import unescape
 from latentmotion.io.tables.layout import channel_name
@@ -21,9 +23,13 @@ _SPARSEST = 50
 
 def read_channels(body: Sheet, columns: list[Column]) -> Recording:
     """The values, names and units of these columns."""
-    names, units = [column.name for column in columns], [column.unit for column in columns]
+    if not body.rows or not columns:
+        raise InputError(f"{body.name}: has a header, but no {'channels' if body.rows else 'rows'}")
+    is_named = any(column.name for column in columns)
+    names = distinct(column.name or f"column {column.index + 1}" for column in columns)
+    units = [column.unit for column in columns]
     values = read_numbers(body, [column.index for column in columns])
-    return Recording(values, names if any(names) else None, units if any(units) else None, source=body.name)
+    return Recording(values, names if is_named else None, units if any(units) else None, source=body.name)
 
 
 def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float | None) -> Recording:
@@ -33,7 +39,11 @@ def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float
             backwards[0] + 1,
             "the time is missing or goes backwards; if a new take begins here, name a sequence_column",
         )
-    rate = rate or rate_of(times)
+    shown = rate_of(times)
+    if rate and shown and abs(shown / rate - 1) > 0.05 and is_even(times):
+        warn(f"{recording.name}: states {rate:g} Hz, but its rows come at {shown:g} Hz, which is used")
+        rate = shown
+    rate = rate or shown
     if rate:
         warn_of_jumps(recording.name, times, rate)
     return recording.replace(rate=rate, times=times)

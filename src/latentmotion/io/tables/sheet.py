@@ -13,7 +13,7 @@ from latentmotion.io.messages import NoRecordingError
 NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
 _PLAIN_NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(?:[eEdD][-+]?\d+)?")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_SAMPLE_ROWS = 24
+_SAMPLE_ROWS = 12
 _END = "\0"
 
 
