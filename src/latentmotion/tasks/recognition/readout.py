@@ -1,0 +1,101 @@
+"""Linear read-outs in closed form, for all the data and for each fold left out, from one set of sums."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import linalg
+
+Rows = Float[np.ndarray, "rows features"]
+
+# Wider features are solved in blocks whose answers are averaged, since the cost is cubic in the width.
+_WIDEST_BLOCK = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """A linear map of standardized rows, each brought to unit size, so that a faint movement counts in full."""
+
+    center: Float[np.ndarray, " features"]
+    scale: Float[np.ndarray, " features"]
+    weights: Float[np.ndarray, "features outputs"]
+    offsets: Float[np.ndarray, " outputs"]
+
+    def __call__(self, rows: Rows) -> Float[np.ndarray, "rows outputs"]:
+        standard = (rows - self.center) / self.scale
+        return standard @ self.weights / _sizes(standard) + self.offsets
+
+
+def _sizes(rows: Rows) -> Float[np.ndarray, "rows 1"]:
+    return np.sqrt(np.vecdot(rows, rows)[:, None] / rows.shape[1] + 1e-6)
+
+
+class Table(NamedTuple):
+    """Training rows in float32, sorted by fold, with the output that each belongs to."""
+
+    rows: Rows
+    targets: Int[np.ndarray, " rows"]
+    folds: Int[np.ndarray, " rows"]
+
+
+class _Sums(NamedTuple):
+    products: Float[np.ndarray, "features features"]
+    totals: Float[np.ndarray, "outputs features"]
+    counts: Float[np.ndarray, " outputs"]
+
+
+def fit_readouts(table: Table, n_outputs: int, penalty: float, *, discriminant: bool) -> list[Readout]:
+    """One read-out without each fold, and last the one from all rows. Overwrites the table's rows.
+
+    With `discriminant`, the outputs are the log likelihoods of shrunken linear discriminant analysis, up to a
+    constant in each row. Otherwise they are ridge regression's estimates of 1 for the target and 0 elsewhere.
+    """
+    rows = table.rows
+    center = rows.mean(axis=0, dtype=float).astype(rows.dtype)
+    rows -= center
+    scale = np.sqrt(np.einsum("ij,ij->j", rows, rows) / len(rows)) + 0.02
+    rows /= scale
+    rows /= _sizes(rows)
+    n_models, n_blocks = table.folds.max() + 2, -(-rows.shape[1] // _WIDEST_BLOCK)
+    weights, offsets = np.zeros((n_models, rows.shape[1], n_outputs)), np.zeros((n_models, n_outputs))
+    for block in range(n_blocks):
+        columns = slice(block, None, n_blocks)
+        for model, sums in enumerate(_training_sums(table, columns, n_outputs)):
+            weights[model, columns], offset = _solve(sums, penalty, discriminant)
+            offsets[model] += offset
+    return [
+        Readout(center.astype(float), scale.astype(float), weight / n_blocks, offset / n_blocks)
+        for weight, offset in zip(weights, offsets, strict=True)
+    ]
+
+
+def _training_sums(table: Table, columns: slice, n_outputs: int) -> Iterator[_Sums]:
+    parts = []
+    for fold in range(table.folds.max() + 1):
+        members = slice(*np.searchsorted(table.folds, [fold, fold + 1]))
+        rows = np.ascontiguousarray(table.rows[members, columns])
+        indicators = (np.arange(n_outputs)[:, None] == table.targets[members]).astype(rows.dtype)
+        parts.append(_Sums(rows.T @ rows, indicators @ rows, indicators.sum(axis=1)))
+    whole = _Sums(*map(sum, zip(*parts, strict=True)))
+    for part in parts:
+        yield _Sums(*map(np.subtract, whole, part))
+    yield whole
+
+
+def _solve(sums: _Sums, penalty: float, discriminant: bool) -> tuple[np.ndarray, np.ndarray]:
+    n_rows = sums.counts.sum()
+    mean, shares = sums.totals.sum(axis=0) / n_rows, sums.counts / n_rows
+    means = sums.totals / np.maximum(sums.counts, 1)[:, None]
+    shifts = np.where(shares[:, None] > 0, means - mean, 0)
+    covariance = sums.products / n_rows
+    covariance -= (means.T * shares) @ means if discriminant else np.outer(mean, mean)
+    covariance.flat[:: len(mean) + 1] += penalty
+    factor = linalg.cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    weights = linalg.cho_solve(factor, shifts.T, check_finite=False)
+    if discriminant:
+        return weights, -mean @ weights - np.vecdot(shifts, weights.T) / 2
+    return weights * shares, (1 - mean @ weights) * shares
