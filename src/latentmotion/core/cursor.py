@@ -54,7 +54,7 @@ class Prepared:
 
 
 class Cursor:
-    """Takes frames in the channels, units and rate of `like`, in constant memory; any chunking gives the same."""
+    """Takes frames in the channels, units and rate of `like`. Any chunking gives the same rows."""
 
     def __init__(self, preprocessor: Preprocessor, like: Recording) -> None:
         self._preprocessor, self._like, self._scaling = preprocessor, like, preprocessor.scaling
@@ -145,7 +145,7 @@ class Cursor:
     def _spread(self, std: Features, intervals: np.ndarray, adrift: np.ndarray | None = None) -> Values:
         std = std * self._scaling.scale
         if self._preprocessor.features.body:
-            std = self._tracker.spread(std, intervals, self._preprocessor.spread_gains, adrift)
+            std = self._tracker.spread(std, intervals, self._preprocessor.variance_map, adrift)
         return self._match.to_source(std)
 
     def _seconds_from_start(self, n_frames: int) -> np.ndarray:

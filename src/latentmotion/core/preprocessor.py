@@ -23,10 +23,11 @@ from latentmotion.errors import InputError
 from latentmotion.motion.body import seen_as
 from latentmotion.motion.clock import Clock
 from latentmotion.motion.features import FeatureMap, FeatureTracker
+from latentmotion.motion.gaps import has_gaps
 from latentmotion.motion.matching import ChannelMatch, column_of
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Skeleton
-from latentmotion.motion.spread import UsualChanges, variance_map
+from latentmotion.motion.spread import UsualChanges, VarianceMap
 
 __all__ = ["Cursor", "Prepared", "Preprocessor"]
 
@@ -125,10 +126,10 @@ class Preprocessor:
         return seen_as(self.layout, np.arange(self.n_channels), self.layout)
 
     @cached_property
-    def spread_gains(self) -> tuple[np.ndarray, np.ndarray]:
-        """See `variance_map`; only for a model with body features."""
+    def variance_map(self) -> VarianceMap:
+        """Only for a model with body features."""
         assert self.features.body is not None and self.usual_changes is not None
-        return variance_map(self.features.body, self.usual_changes, self._view)
+        return VarianceMap(self.features.body, self.usual_changes, self._view)
 
     def features_of(self, channels: Sequence[str | int]) -> np.ndarray:
         """The features that stand for these training channels or columns, each once."""
@@ -139,7 +140,7 @@ class Preprocessor:
         return np.array(list(dict.fromkeys(found)), dtype=int)
 
     def start(self, like: Recording | None = None) -> Cursor:
-        """A cursor for frames with the channels, units, rate and skeleton of `like`, or else of the training."""
+        """A cursor for frames in the channels, units, rate and skeleton of `like`, or of the training."""
         return Cursor(self, self.layout if like is None else like)
 
     def prepare(self, clip: Recording) -> Prepared:
@@ -176,17 +177,22 @@ def _sample(clip: Recording, match: ChannelMatch, layout: Recording, n_clips: in
 def _survey(
     features: FeatureMap, clips: Sequence[Recording], matches: Sequence[ChannelMatch], layout: Recording
 ) -> tuple[list[np.ndarray], UsualChanges | None]:
-    """The unscaled features of every training frame, in blocks, and how a body's usually change."""
+    """The unscaled features of the training frames, in blocks, and how a body's usually change."""
     blocks, changes = [], []
-    stride = sum(map(len, clips)) // _SAMPLED_FRAMES + 1
+    stride = sum(map(len, clips)) // _SAMPLED_FRAMES
     for clip, match in zip(clips, matches, strict=True):
         rate = rate_of(clip, layout.rate, is_needed=features.body is not None)
         tracker = FeatureTracker(features, seen_as(clip, match.columns, layout) if features.body else clip)
-        seconds = Clock(rate, clip.name).advance(len(clip), clip.times)[0] / (rate or NOMINAL_RATE)
-        lag = max(round(_CHANGE_SECONDS * (rate or NOMINAL_RATE)), 1)
-        for first in range(0, len(clip), FRAMES_AT_ONCE):
-            values = match.to_target(clip.values[first : first + FRAMES_AT_ONCE])
-            blocks.append(tracker.push(values, seconds[first : first + FRAMES_AT_ONCE]))
+        frames_a_second = rate or NOMINAL_RATE
+        seconds = Clock(rate, clip.name).advance(len(clip), clip.times)[0] / frames_a_second
+        # Body features are costly and the same at any rate, so a fast clip is thinned.
+        thinning = int(frames_a_second // NOMINAL_RATE) if features.body and not has_gaps(clip.values) else 1
+        thinning = max(thinning, 1)
+        lag = max(round(_CHANGE_SECONDS * frames_a_second / thinning), 1)
+        for first in range(0, len(clip), FRAMES_AT_ONCE * thinning):
+            block = slice(first, first + FRAMES_AT_ONCE * thinning, thinning)
+            values = match.to_target(clip.values[block])
+            blocks.append(tracker.push(values, seconds[block]))
             if features.body:
-                changes.append(tracker.changes(blocks[-1], values, lag, stride))
+                changes.append(tracker.changes(blocks[-1], values, lag, stride // thinning + 1))
     return blocks, UsualChanges.of(changes) if changes else None

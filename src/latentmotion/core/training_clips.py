@@ -29,9 +29,10 @@ def check_finite(values: np.ndarray, clip: Recording, n_earlier: int = 0) -> Non
         if is_huge.any():
             row, column = np.argwhere(is_huge)[0]
             value = values[first + row, column]
+            size = "infinite" if np.isinf(value) else f"{value:.3g}"
             raise InputError(
-                f"{clip.name}: {clip.channel_name(column)} is {'infinite' if np.isinf(value) else f'{value:.3g}'} "
-                f"at frame {n_earlier + first + row + 1}; use NaN for a missing value"
+                f"{clip.name}: {clip.channel_name(column)} is {size} at frame {n_earlier + first + row + 1}; "
+                "use NaN for a missing value"
             )
 
 
@@ -54,7 +55,7 @@ def check_observed(clips: Sequence[Recording], matches: Sequence[ChannelMatch]) 
 
 
 def common_layout(clips: Sequence[Recording]) -> Recording:
-    """A recording of no frames with the channels that most clips have, so that the odd one out gets the blame."""
+    """A recording of no frames with the channels that most clips have, so the odd one out is blamed."""
     kinds = [
         (clip.values.shape[1], frozenset(name.strip().casefold() for name in clip.channels or ()))
         for clip in clips
@@ -73,7 +74,7 @@ def common_layout(clips: Sequence[Recording]) -> Recording:
 
 
 def model_rate(choice: str | float | None, layout: Recording) -> float | None:
-    """The rate of the steps. "auto" divides the clips' rate by the whole number that brings it nearest to 30."""
+    """The rate of the steps. "auto" divides the clips' rate by a whole number, to get near 30."""
     if choice is None:
         return None
     if choice == "auto":

@@ -37,24 +37,34 @@ class Body:
 
     @classmethod
     def detect(cls, like: Recording, samples: Sequence[Recording]) -> Body | None:
-        """From a few frames of some clips in the layout of `like`. None unless they hold a skeleton or body markers."""
+        """The skeleton or body markers, if any, in a few frames of some clips in the layout of `like`."""
         if not like.channels:
             return None
         points = find_points(like.channels, like.units or [""] * len(like.channels))
-        if like.skeleton is not None and (joints := JointLayout.fit(like, samples)):
-            rig = Rig.of(like)
-            other_roots = rig.translation_columns[np.array(rig.skeleton.parents) < 0][1:]
-            return cls(
-                joints, np.vstack([points, other_roots[(other_roots >= 0).all(axis=1)]]), rig.skeleton.up
-            )
-        is_declared = like.skeleton is not None and (Rig.of(like).point_columns >= 0).any()
-        if not (FEWEST_TO_LOCATE if is_declared else FEWEST_MARKERS) <= len(points) <= MOST_MARKERS:
+        joints = JointLayout.fit(like, samples) if like.skeleton else None
+        if not joints:
+            return cls._of_markers(like, samples, points)
+        rig = Rig.of(like)
+        is_placed = (rig.translation_columns[joints.anchor] >= 0).any()
+        if not is_placed and (markers := cls._of_markers(like, samples, points)):
+            return markers
+        other_roots = rig.translation_columns[np.array(rig.skeleton.parents) < 0][1:]
+        return cls(joints, np.vstack([points, other_roots[(other_roots >= 0).all(axis=1)]]), rig.skeleton.up)
+
+    @classmethod
+    def _of_markers(cls, like: Recording, samples: Sequence[Recording], points: np.ndarray) -> Body | None:
+        """Points that a skeleton names are taken at its word; others must behave like a body."""
+        declared = like.skeleton if like.skeleton and (Rig.of(like).point_columns >= 0).any() else None
+        if not (FEWEST_TO_LOCATE if declared else FEWEST_MARKERS) <= len(points) <= MOST_MARKERS:
             return None
         clips = [clip.values[:, points] for clip in samples]
         clips = [np.where(np.isnan(clip).any(axis=-1, keepdims=True), np.nan, clip) for clip in clips]
         rigidity = Rigidity(clips)
-        up = like.skeleton.up if like.skeleton and is_declared else find_up(np.concatenate(clips))
-        if up is None or not (rigidity.is_jointed_body or (is_declared and len(rigidity.pairs))):
+        if not (len(rigidity.pairs) if declared else rigidity.is_jointed_body):
+            return None
+        names = [(like.channels or ())[column].rpartition(":")[2] for column in points[:, 0]]
+        up = declared.up if declared else find_up(np.concatenate(clips), names)
+        if up is None:
             return None
         return cls(MarkerLayout.fit([clip[..., floor_axes(up)] for clip in clips], rigidity), points, up)
 

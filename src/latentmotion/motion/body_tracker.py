@@ -92,21 +92,24 @@ class BodyTracker:
             pieces.append(turned(points, -headings).reshape(len(values), -1) * self._point_weight)
         return [*pieces, speeds * self._speed_weights], places, headings
 
-    def stand_at_start(self, values: Rows) -> None:
-        """Take the place, heading and size that the first frame to tell them has."""
+    def stand_at_start(self, values: Rows) -> Headings:
+        """Take the place, heading and size of the first frame that tells them, and give that heading."""
         for first in range(0, len(values), _FRAMES_AT_ONCE):
             # Most recordings tell at once, which spares the work on a whole block.
             for block in (values[first : first + 1], values[first : first + _FRAMES_AT_ONCE]):
-                _, places, headings = self.copy().push(block, np.arange(float(len(block))))
+                _, places, headings = self.copy().push(block, np.arange(len(block)))
                 known = np.flatnonzero(~np.isnan(places + headings))
                 if len(known):
-                    self.push(block[known[:1]], np.zeros(1))
-                    return
+                    return self.push(block[known[:1]], np.zeros(1))[2]
+        # With its place never recorded, a body may still show its heading.
+        return np.nan_to_num(self.push(first_known(values, self.rest * np.nan)[None], np.zeros(1))[2])
 
-    def ahead(self, features: Features, intervals: Seconds, last: np.ndarray) -> Values:
+    def ahead(self, features: Features, intervals: Seconds, last: np.ndarray) -> tuple[Values, Headings]:
         """Channels for the frames after the row `last`. A first interval of 0 begins at that row."""
-        places, headings = self._travel.integrate(features[..., -3:] / self._speed_weights, intervals)
-        return self._pose(features, places, headings, last, last)
+        speeds = features[..., -3:] / self._speed_weights
+        headings = self._travel.turn(speeds, intervals)
+        places = self._travel.walk(speeds, intervals, headings)
+        return self._pose(features, places, headings, last, last), headings
 
     def _pose(
         self, features: Features, places: Places, headings: Headings, base: np.ndarray, start: np.ndarray
@@ -124,7 +127,7 @@ class BodyTracker:
             values[..., self._points] = points / self._point_scales
         return values
 
-    def fill(self, features: Rows, recorded: Rows, seconds: Seconds) -> Rows:
+    def fill(self, features: Rows, recorded: Rows, seconds: Seconds) -> tuple[Rows, Headings]:
         """Channels for a whole recording, on its own path and beside its own angles wherever it has them."""
         _, known_places, known_headings = self.push(recorded, seconds)
         speeds, intervals = features[:, -3:] / self._speed_weights, np.diff(seconds, prepend=seconds[0])
@@ -135,10 +138,11 @@ class BodyTracker:
         held = hold_last(recorded, first)
         smooth = self._pose(features, places, headings, held, first)
         if not self._joints:
-            return smooth
-        # The recording may wrap or flip its angles, so each frame takes the solution nearest to its neighbours.
+            return smooth, headings
+        # The recording may wrap or flip its angles, so each frame takes the solution nearest to it.
         near = smooth + hold_last(recorded - smooth, np.zeros(len(first)))
-        return self._pose(features[:, None], places[:, None], headings[:, None], held[:, None], near)[:, 0]
+        values = self._pose(features[:, None], places[:, None], headings[:, None], held[:, None], near)
+        return values[:, 0], headings
 
     def channel_sizes(self) -> Float[np.ndarray, " channel"]:
         """A radian or a body radius, in the unit of each channel."""

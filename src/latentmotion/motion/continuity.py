@@ -64,7 +64,7 @@ class Continuity:
     def resume(
         self, rows: Float[np.ndarray, "*batch column"], continuous: np.ndarray, recorded: np.ndarray
     ) -> Float[np.ndarray, "*batch column"]:
-        """Continuous rows, moved to the branch on which the row `continuous` was `recorded` (NaN if never)."""
+        """Continuous rows on the branch where the row `continuous` was `recorded` (NaN if never)."""
         if not self.is_needed:
             return rows
         rows = rows.copy()
@@ -78,6 +78,8 @@ class Continuity:
 
     def resume_beside(self, rows: Rows, recorded: Rows, reference: Row) -> Rows:
         """Continuous rows, each moved to the branch of the latest recorded value."""
+        if not self.is_needed:
+            return rows
         pair = self.follow(recorded, reference)[0], recorded
         unknown = np.full(len(reference), np.nan)
         return self.resume(rows, *(hold_last(part, first_known(part, unknown)) for part in pair))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,9 +13,11 @@ from jaxtyping import Float, Int
 from latentmotion.motion.body import Body
 from latentmotion.motion.body_tracker import BodyTracker, Features, Values
 from latentmotion.motion.continuity import Continuity
-from latentmotion.motion.gaps import Row, Rows, first_known, hold_last
+from latentmotion.motion.directions import Directions
+from latentmotion.motion.gaps import Rows, first_known, hold_last
 from latentmotion.motion.recording import Recording
-from latentmotion.motion.travel import Seconds
+from latentmotion.motion.spread import VarianceMap
+from latentmotion.motion.travel import Headings, Seconds
 
 BODY_UNIT = "body"
 
@@ -29,40 +31,43 @@ class FeatureMap:
         units: Of the layout; "" where unknown.
         body: The body features, if any.
         plain: The columns that are features by themselves.
-        reference: Typical values of those, for the first frame's angles to be near.
+        directions: Those of them that are seen from the body's heading.
+        reference: Typical plain features, for the first frame's angles to be near.
     """
 
     channels: Sequence[str]
     units: Sequence[str]
     body: Body | None
     plain: Int[np.ndarray, " plain"]
+    directions: Directions | None
     reference: Float[np.ndarray, " plain"]
 
     @classmethod
     def fit(cls, layout: Recording, samples: Sequence[Recording], *, body: bool) -> FeatureMap:
         """Learn from a few frames of each clip, all in the order and units of `layout`."""
         n_channels = layout.values.shape[1]
-        channels, units = (
-            layout.channels or [f"x{i}" for i in range(n_channels)],
-            layout.units or [""] * n_channels,
-        )
+        channels = tuple(layout.channels or (f"x{i}" for i in range(n_channels)))
+        units = tuple(layout.units or [""] * n_channels)
         found = Body.detect(layout, samples) if body else None
-        plain = np.setdiff1d(np.arange(n_channels), list(found.features_by_column(layout)) if found else [])
-        rows = np.concatenate([clip.values[:, plain] for clip in samples])
-        return cls(
-            tuple(channels), tuple(units), found, plain, _continuity(channels, units, plain).reference(rows)
-        )
+        taken = found.features_by_column(layout) if found else {}
+        plain = np.setdiff1d(np.arange(n_channels), list(taken))
+        directions = Directions.find(layout, taken, found.up) if found else None
+        draft = cls(channels, units, found, plain, directions, np.zeros(len(plain)))
+        if directions:
+            rows = [FeatureTracker(draft, clip).push(clip.values, np.arange(len(clip))) for clip in samples]
+            seen = np.concatenate(rows)[:, draft.n_body_features :]
+        else:
+            seen = np.concatenate([clip.values[:, plain] for clip in samples])
+        return replace(draft, reference=draft.continuity.reference(seen))
 
     @cached_property
     def continuity(self) -> Continuity:
-        return _continuity(self.channels, self.units, self.plain)
+        return Continuity([self.channels[i] for i in self.plain], [self.units[i] for i in self.plain])
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return (
-            *(self.body.names(self.channels) if self.body else ()),
-            *(self.channels[i] for i in self.plain),
-        )
+        of_body = self.body.names(self.channels) if self.body else []
+        return (*of_body, *(self.channels[i] for i in self.plain))
 
     @property
     def n_body_features(self) -> int:
@@ -73,16 +78,14 @@ class FeatureMap:
         return (BODY_UNIT,) * self.n_body_features + tuple(self.units[i] for i in self.plain)
 
 
-def _continuity(channels: Sequence[str], units: Sequence[str], columns: np.ndarray) -> Continuity:
-    return Continuity([channels[i] for i in columns], [units[i] for i in columns])
-
-
 class FeatureTracker:
     """A `FeatureMap` along one recording or stream. Values are in the layout's order and units."""
 
     def __init__(self, features: FeatureMap, like: Recording) -> None:
-        self._map, self._continuity, self._split = features, features.continuity, features.n_body_features
+        self._plain, self._directions = features.plain, features.directions
+        self._continuity, self._split = features.continuity, features.n_body_features
         self._body = BodyTracker(features.body, like) if features.body else None
+        # The latest known values: the plain ones as features, and all as they were recorded.
         self._continuous = features.reference
         self._recorded = np.full(len(features.channels), np.nan)
 
@@ -91,50 +94,49 @@ class FeatureTracker:
         twin._body = self._body and self._body.copy(forget_path=forget_path)
         return twin
 
-    def push(self, values: Rows, seconds: Seconds) -> Rows:
+    def _turn(self, values: Values, angles: Headings) -> Values:
+        return self._directions.turn(values, angles) if self._directions else values
+
+    def _follow(self, values: Rows) -> Rows:
+        """The plain features."""
         if self._body or self._continuity.is_needed:
             self._recorded = hold_last(values, self._recorded)[-1].copy()
-        if self._body is None:
-            return self._follow(values)
-        pieces, _, _ = self._body.push(values, seconds)
-        if len(self._map.plain):
-            pieces.append(self._follow(values.take(self._map.plain, axis=1)))
-        return np.concatenate(pieces, axis=1)
-
-    def _follow(self, plain: Rows) -> Rows:
+        plain = values.take(self._plain, axis=1) if self._body else values
         plain, self._continuous = self._continuity.follow(plain, self._continuous)
         return plain
 
+    def push(self, values: Rows, seconds: Seconds) -> Rows:
+        if self._body is None:
+            return self._follow(values)
+        pieces, _, headings = self._body.push(values, seconds)
+        return np.concatenate([*pieces, self._follow(self._turn(values, -headings))], axis=1)
+
     def stand_at_start(self, values: Rows) -> None:
         """Be where these frames begin."""
-        if self._body or self._continuity.is_needed:
-            self._recorded = first_known(values, self._recorded)
-            self._follow(self._recorded[None, self._map.plain])
-        if self._body:
-            self._body.stand_at_start(values)
+        first = first_known(values, self._recorded)[None]
+        self._follow(self._turn(first, -self._body.stand_at_start(values)) if self._body else first)
 
     def ahead(self, features: Features, intervals: Seconds) -> Values:
         """Channels for the next frames, going on from the last. A first interval of 0 begins at the last."""
-        plain = self._continuity.resume(
-            features[..., self._split :], self._continuous, self._recorded[self._map.plain]
-        )
+        plain = features[..., self._split :]
+        plain = self._continuity.resume(plain, self._continuous, self._recorded[self._plain])
         if self._body is None:
             return plain
-        last: Row = np.where(np.isnan(self._recorded), self._body.rest, self._recorded)
-        return self._with_plain(self._body.ahead(features[..., : self._split], intervals, last), plain)
+        last = np.where(np.isnan(self._recorded), self._body.rest, self._recorded)
+        values, headings = self._body.ahead(features[..., : self._split], intervals, last)
+        values[..., self._plain] = plain
+        return self._turn(values, headings)
 
     def fill(self, features: Rows, recorded: Rows, seconds: Seconds) -> Rows:
-        """Channels for the features of a whole recording, which meet what was recorded at both ends of a gap."""
-        plain = features[:, self._split :]
-        if self._continuity.is_needed:
-            plain = self._continuity.resume_beside(plain, recorded[:, self._map.plain], self._map.reference)
+        """Channels for the features of a whole recording, which meet it at both ends of a gap."""
         if self._body is None:
-            return plain
-        return self._with_plain(self._body.fill(features[:, : self._split], recorded, seconds), plain)
-
-    def _with_plain(self, values: Values, plain: np.ndarray) -> Values:
-        values[..., self._map.plain] = plain
-        return values
+            return self._continuity.resume_beside(features, recorded, self._continuous)
+        values, headings = self._body.fill(features[:, : self._split], recorded, seconds)
+        beside = self._turn(recorded, -headings)[:, self._plain]
+        values[:, self._plain] = self._continuity.resume_beside(
+            features[:, self._split :], beside, self._continuous
+        )
+        return self._turn(values, headings)
 
     def changes(self, features: Rows, values: Rows, lag: int, stride: int) -> tuple[Rows, Rows]:
         """Every `stride`-th of the changes over `lag` frames, for `UsualChanges`."""
@@ -145,17 +147,18 @@ class FeatureTracker:
         return (features[later] - features[earlier])[:, : self._split], in_channels
 
     def spread(
-        self,
-        std: Features,
-        intervals: Seconds,
-        gains: tuple[np.ndarray, np.ndarray],
-        adrift: np.ndarray | None = None,
+        self, std: Features, intervals: Seconds, variances: VarianceMap, adrift: np.ndarray | None = None
     ) -> Values:
-        """Standard deviations of channels. The spread of a place adds up over the frames, or over each run of
-        frames that are `adrift`, as an error in speed tends to last."""
+        """Standard deviations of a body's channels.
+
+        An error in speed tends to last, so the spread of a place adds up: over all frames, or over each run
+        of frames that are `adrift`.
+        """
         assert self._body is not None
         drift = self._body.drift(std[..., : self._split], intervals).cumsum(axis=-1)
         if adrift is not None:
             drift = drift - np.maximum.accumulate(np.where(adrift, 0, drift))
-        variance = std[..., : self._split] ** 2 @ gains[0] + drift[..., None] ** 2 * gains[1]
-        return self._with_plain(np.sqrt(variance) * self._body.channel_sizes(), std[..., self._split :])
+        variance = std[..., : self._split] ** 2 @ variances.gains + drift[..., None] ** 2 * variances.drifts
+        spread = np.sqrt(variance) * self._body.channel_sizes()
+        spread[..., self._plain] = std[..., self._split :]
+        return self._directions.blur(spread) if self._directions else spread

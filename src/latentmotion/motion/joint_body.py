@@ -16,7 +16,7 @@ Rotations = Float[np.ndarray, "*batch joint 3 3"]
 
 
 class JointBody:
-    """A `JointLayout` bound to a recording's own skeleton, which may differ in size, rest pose and Euler orders.
+    """A `JointLayout` bound to a performer's skeleton, which may differ in size, rest pose and order.
 
     Attributes:
         radius: The performer's size, in the skeleton's unit.
@@ -60,8 +60,8 @@ class JointBody:
     def locate(self, values: Rows) -> tuple[Places, Places, tuple[Rotations, np.ndarray]]:
         """The anchor's place and facing, and what `describe` needs besides.
 
-        The facing is the twist of the anchor about the vertical. Unlike the direction of one of its axes, that
-        is well defined for a body that bows, lies or leans, and fades only when it is upside down.
+        The facing is the twist of the anchor about the vertical. Unlike the direction of one of its axes, it
+        is well defined for a body that bows, lies or leans, and fades only when that is upside down.
         """
         orientations, translations = self.rig.rotations(values), self.rig.translations(values)
         if self.anchor:

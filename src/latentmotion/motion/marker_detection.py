@@ -22,6 +22,8 @@ _PARTNERS = 3
 _NOT_A_PLACE = re.compile(
     r"acc(?!r)|gyr|mag|vel(?!v)|force|moment|torque|power|angle|euler|rot(?!u)", re.IGNORECASE
 )
+_CHEST = re.compile(r"neck|chest|shoulder|stern|clav|acrom|strn|[lr]sho|c7", re.IGNORECASE)
+_HIPS = re.compile(r"hip|pelvis|waist|sacr|[ap]sis|[lr][ap]si|[lr][fb]wt", re.IGNORECASE)
 
 
 def find_points(channels: Sequence[str], units: Sequence[str]) -> Int[np.ndarray, "point 3"]:
@@ -83,11 +85,11 @@ class Rigidity:
         return np.where((~np.isnan(distances)).sum(axis=0) >= 2, measures, np.nan)
 
 
-def find_up(points: Points) -> str | None:
+def find_up(points: Points, names: Sequence[str]) -> str | None:
     """The vertical axis, or None if the points do not tell.
 
-    It is the one along which the body is long while its middle stays at one height. For a body that lies or
-    goes on all fours, or for several bodies, it is the one on which the lowest point stays at 0.
+    It is the one along which the body stands. For a body that lies or goes on all fours, or for several
+    bodies, it is the one on which the lowest point stays at 0.
     """
     seen = (~np.isnan(points).any(axis=-1)).sum(axis=1)
     points = points[seen >= max(np.median(seen), 3)]
@@ -96,10 +98,24 @@ def find_up(points: Points) -> str | None:
     low, high = np.nanmin(points, axis=1), np.nanmax(points, axis=1)
     extent = np.median(high - low, axis=0)
     is_floor = np.any([np.quantile(np.abs(end), 0.6, axis=0) < 0.08 * extent for end in (low, high)], axis=0)
+    is_aloft = np.median(low * high, axis=0) > 0
+    for axis in _trunk_axis(points, names) or _long_axis(points, extent):
+        if is_floor[axis] or is_aloft[axis] or not is_floor.any():
+            return "xyz"[axis]
+    return "xyz"[np.argmax(extent * is_floor)] if is_floor.any() else None
+
+
+def _trunk_axis(points: Points, names: Sequence[str]) -> list[int]:
+    """The axis that mostly leads from the hips to the chest, if the names say which markers those are."""
+    chest, hips = ([bool(words.search(name)) for name in names] for words in (_CHEST, _HIPS))
+    trunk = mean_known(points[:, chest], axis=1) - mean_known(points[:, hips], axis=1)
+    lengths = np.linalg.norm(trunk, axis=1, keepdims=True)
+    direction = mean_known(trunk / np.where(lengths > 0, lengths, np.nan))
+    return np.flatnonzero(np.abs(direction) > 0.75).tolist()
+
+
+def _long_axis(points: Points, extent: np.ndarray) -> list[int]:
+    """The axis along which the body is clearly longest, if its middle does not travel along it."""
     longest, second, _ = np.argsort(-extent)
     is_level = np.nanmean(points[..., longest], axis=1).std() < 0.3 * extent[longest]
-    is_long = is_level and extent[longest] > 1.15 * extent[second]
-    is_aloft = np.median(low[:, longest] * high[:, longest]) > 0
-    if is_floor[longest] or (is_long and (is_aloft or not is_floor.any())):
-        return "xyz"[longest]
-    return "xyz"[np.argmax(extent * is_floor)] if is_floor.any() else None
+    return [longest] if is_level and extent[longest] > 1.15 * extent[second] else []

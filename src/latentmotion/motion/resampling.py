@@ -51,9 +51,9 @@ class Resampler:
         is_whole = abs(frames_a_step - round(frames_a_step)) < _TOLERANCE * frames_a_step
         self.frames_a_step = round(frames_a_step) if is_whole else frames_a_step
         taps_a_step = max(math.ceil(self.frames_a_step), _FEWEST_TAPS_A_STEP)
-        lags, self._weights = low_pass(taps_a_step) if filtered else (np.zeros(1), np.ones(1))
-        self._lags = lags * self.frames_a_step
-        self._delay = float(lags @ self._weights)
+        lags, weights = low_pass(taps_a_step) if filtered else (np.zeros(1), np.ones(1))
+        self._lags, self._weights = lags * self.frames_a_step, weights
+        self._delay = float(lags @ weights)
         self._may_pass_through = self.frames_a_step == 1 and not filtered
         self._rows, self._ticks = np.empty((0, n_columns)), np.empty(0)
         self._n_steps = 0
@@ -92,7 +92,7 @@ class Resampler:
         return steps
 
     def steps_for(self, n_frames: int) -> int:
-        """How many future steps cover so many coming frames, wherever between two steps the last frame fell."""
+        """How many future steps cover so many coming frames, wherever the last frame fell."""
         reach = (n_frames - min(self.frames_a_step, 1)) / self.frames_a_step + self._delay
         return math.ceil(reach - _TOLERANCE) + 1
 
@@ -102,7 +102,7 @@ class Resampler:
         steps: Float[np.ndarray, "*batch step column"],
         n_frames: int,
     ) -> Float[np.ndarray, "*batch frames column"]:
-        """The coming frames on straight lines from the present frame through future steps, undoing the lag."""
+        """The coming frames, on straight lines from the present one through future steps less their lag."""
         tick = self._ticks[-1] if len(self._ticks) else -1.0
         ahead = (self._n_steps + np.arange(steps.shape[-2]) - self._delay) * self.frames_a_step - tick
         # A lagging step that speaks of the present, or nearly, knows less than the present frame does.

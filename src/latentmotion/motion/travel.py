@@ -97,19 +97,14 @@ class Travel:
         speeds[:, :1] *= np.exp(-1j * headings)
         return headings[:, 0], speeds.view(float)[:, :3]
 
-    def integrate(
-        self, speeds: Float[np.ndarray, "*batch time 3"], intervals: Seconds
-    ) -> tuple[Places, Headings]:
-        """The places and headings that have these speeds. A first interval of 0 begins at the present frame."""
-        headings = self.turn(speeds, intervals)
-        return self.walk(speeds, intervals, headings), headings
-
     def turn(self, speeds: Float[np.ndarray, "*batch time 3"], intervals: Seconds) -> Headings:
+        """The headings of the next frames. A first interval of 0 begins at the present frame."""
         return self._heading + self._changes(speeds[..., 2], intervals, self._path.lead[1].real)
 
     def walk(
         self, speeds: Float[np.ndarray, "*batch time 3"], intervals: Seconds, headings: Headings
     ) -> Places:
+        """Their places."""
         velocities = (speeds[..., 0] + 1j * speeds[..., 1]) * np.exp(1j * headings)
         return self._path.value[0, 0] + self._changes(velocities, intervals, self._path.lead[0])
 
