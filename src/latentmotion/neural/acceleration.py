@@ -79,7 +79,7 @@ class Acceleration(Forced):
 def starting_pairs(
     frames: Gaussian, n_each: int, key: PRNGKeyArray
 ) -> tuple[Float[Array, "pairs batch latent"], Float[Array, "pairs batch latent"]]:
-    """Every pairing of `n_each` starts for two frames. A frame's first start is its mean, and the rest are drawn."""
+    """Every pairing of `n_each` starts for two frames. A frame's first start is its mean."""
     starts = frames.mean[None]
     if n_each > 1:
         normal = jax.random.normal(key, (n_each - 1, *frames.mean.shape), jnp.float32)

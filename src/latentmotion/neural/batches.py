@@ -50,11 +50,6 @@ class Stretch(NamedTuple):
     seen: Bool[np.ndarray, "frames features"]
     controls: Float[np.ndarray, "frames controls"]
 
-    def with_length(self, n_frames: int) -> Stretch:
-        positions = np.linspace(0, len(self.values) - 1, n_frames)
-        seen = self.seen[np.round(positions).astype(int)]
-        return Stretch(resample(self.values, positions), seen, resample(self.controls, positions))
-
 
 class Frames(NamedTuple):
     """Frames to explain. `seen` is 1 where a value counts, and 0 in a gap or past the end of a clip."""
@@ -90,6 +85,9 @@ class Pool(eqx.Module):
     def visit(self, batch: Int[Array, ""], size: int) -> Int[Array, " size"]:
         return jnp.asarray(self.order)[(batch % _ORDER_LENGTH * size + np.arange(size)) % _ORDER_LENGTH]
 
+    def frames(self, rows: Int[Array, "*batch"]) -> Frames:
+        return Frames(jnp.asarray(self.values)[rows], jnp.asarray(self.seen)[rows].astype(jnp.float32))
+
     def spans_at(self, rows: Int[Array, " batch"], span: int, offset: Int[Array, ""] | int = 0) -> Spans:
         """The `span` frames around each row, moved to lie inside its stretch."""
         first, last = jnp.asarray(self.bounds)[rows].T
@@ -120,8 +118,8 @@ class Spans(NamedTuple):
         return jnp.asarray(self.pool.controls)[self._rows(positions)]
 
     def frames(self, positions: Int[Array | np.ndarray, " n"]) -> Frames:
-        seen = jnp.asarray(self.pool.seen)[self._rows(positions)]
-        return Frames(self.values(positions), seen * self.inside(positions)[..., None])
+        values, seen = self.pool.frames(self._rows(positions))
+        return Frames(values, seen * self.inside(positions)[..., None])
 
 
 class Windows(eqx.Module):
@@ -148,8 +146,8 @@ class Postures(eqx.Module):
     def at(self, step: Int[Array, ""]) -> Frames:
         rows = self.pool.visit(step, self.batch_size)
         draws = (step % len(self.jitter) * self.batch_size + np.arange(self.batch_size)) % len(self.jitter)
-        values = jnp.asarray(self.pool.values)[rows] + jnp.asarray(self.jitter)[draws]
-        return Frames(values, jnp.asarray(self.pool.seen)[rows].astype(jnp.float32))
+        values, seen = self.pool.frames(rows)
+        return Frames(values + jnp.asarray(self.jitter)[draws], seen)
 
     def triples_at(self, step: Int[Array, ""]) -> Spans:
         """Three frames in a row, the fewest that have an acceleration."""

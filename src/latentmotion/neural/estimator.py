@@ -1,112 +1,107 @@
-"""What the neural encoders share. A subclass names its settings and builds its dynamics."""
+"""What the neural encoders share. A subclass adds its own settings and builds its dynamics."""
 
 from __future__ import annotations
 
 import math
-from numbers import Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from latentmotion.core.adam import run_adam
 from latentmotion.core.encoder import Encoder, Features, Latents
 from latentmotion.core.estimator import check_count
+from latentmotion.core.padding import pad_rows, split_like
+from latentmotion.core.pca import principal_axes
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
-from latentmotion.neural.batches import Postures, Windows
+from latentmotion.neural.batches import Pool, Postures, Stretch, Windows, capacity
 from latentmotion.neural.dynamics import Dynamics, LatentModel, Plan
-from latentmotion.neural.gaps import Nearest
-from latentmotion.neural.networks import Network
+from latentmotion.neural.gaps import LINEAR_AXES, GapFiller, nearest_around
+from latentmotion.neural.networks import NARROW, Network
 from latentmotion.neural.objective import Objective, Refit, Weights, loss, refit_loss
 from latentmotion.neural.sensors import Likelihood, group_features
+from latentmotion.neural.settings import TAKE_LENGTH, check_choice, check_number, check_widths
 from latentmotion.neural.training_set import TrainingSet
 
-PAPER_SETTINGS = {
-    "n_components": 2,
-    "recipe": "paper",
-    "hidden": (200,),
-    "observation_variance": 1 / (2 * math.pi),
-    "n_samples": 30,
-    "batch_size": 7,
-    "learning_rate": 1e-3,
-    "max_iter": 60,
-    "refit": False,
-    "scale": "peak",
-    "body": False,
-    "rate": None,
-}
-TAKE_LENGTH = 70
-"""The frames that a whole take is resampled to, for the models that read one."""
-
-_FRAMES_A_WINDOW = 16  # Single frames in a step, for each of its windows.
-_AUTO_EPOCHS, _FEWEST_STEPS = 150, 400
-_WINDOW_SHARE = 0.1
+_POSTURES_A_WINDOW = 16
+_WINDOW_SHARE = 0.1  # How much a window's frame counts beside a single one.
 _JITTER = 0.15
-_REFIT = (0.15, 0.25, 1.0)
-_DECAY = 0.05
+_WEIGHT_DECAY, _NORM_LIMIT = 0.05, 40.0
+_REFIT_STEPS, _REFIT_RATE, _REFIT_FRAMES = 0.15, 0.25, 16384  # The first two are shares of the first phase's.
+_FRAMES_FOR_NOISE = 4096
 
 
-def check_number(name: str, value: Any, *, zero: bool = False) -> float:
-    """A setting that must be a positive number, or zero if that is allowed."""
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (value == 0 and not zero):
-        raise InputError(f"{name} must be a number {'of at least' if zero else 'above'} 0, not {value!r}")
-    return float(value)
-
-
-def check_choice(name: str, value: Any, *choices: str) -> str:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return str(value)
-
-
+@dataclass(eq=False, repr=False)
 class NeuralEncoder(Encoder):
     """A frame encoder, a decoder and dynamics, trained together under one objective.
 
+    Args:
+        n_components: Latent axes; at most as many as the data have features.
+        hidden: Widths of the encoder's and the decoder's hidden layers.
+        sensors: Names for groups of channels or columns. Each gets its own scale and noise level, and all
+            count equally. Without them, each unit has its own noise level and channels count equally.
+        observation_variance: A fixed noise variance of the scaled features; None learns it.
+        kl_weight: The weight of the KL term.
+        n_samples: Draws for each directly encoded frame.
+        batch_size: Windows in a step. The default recipe adds 16 single frames for each.
+        learning_rate: Adam's. The default recipe lowers it along a cosine.
+        max_iter: Epochs. None chooses by the size of the data, within a fixed number of steps.
+        scale, body, rate: Passed to the preprocessor.
+
     Attributes:
         model_: The networks.
-        noise_: For each sensor, the standard deviation of the training frames about their reconstruction,
-            as a share of the sensor's own.
+        noise_: For each sensor, the RMS error of the training frames' reconstruction over their own spread.
         loss_curve_: The training loss, averaged over at most 200 runs of steps.
         n_iter_: Epochs run.
     """
 
-    causal: ClassVar[bool] = True
-    _fewest_frames: ClassVar[int] = 3
-    _most_steps: ClassVar[int] = 4000
-    _temporal: ClassVar[bool] = True
+    n_components: int = 7
+    _: KW_ONLY
+    hidden: tuple[int, ...] = (128, 128)
+    sensors: dict[str, Any] | None = None
+    observation_variance: float | None = None
+    kl_weight: float = 1.0
+    n_samples: int = 1
+    batch_size: int = 8
+    learning_rate: float = 4e-3
+    max_iter: int | None = None
+    scale: str = "unit"
+    body: bool = True
+    rate: str | float | None = "auto"
+    random_state: Any = None
+    verbose: bool = False
 
-    n_components: int
-    recipe: str
-    hidden: tuple[int, ...]
-    sensors: dict[str, Any] | None
-    observation_variance: float | None
-    kl_weight: float
-    smoothness: float
-    n_samples: int
-    refit: bool
-    batch_size: int
-    learning_rate: float
-    max_iter: int | None
-    random_state: Any
-    verbose: bool
+    # Settings of some subclasses, with the values that hold for the others.
+    recipe = "default"
+    smoothness = 0.0
+    refit = False
+
+    causal = True
+    _temporal: ClassVar[bool] = True
+    _fewest_frames: ClassVar[int] = 3
+    _auto_epochs: ClassVar[int] = 150
+    _auto_steps: ClassVar[tuple[int, int]] = (400, 4000)
 
     def _plan(self) -> Plan:
+        """Also checks the subclass's own settings."""
         raise NotImplementedError
 
-    def _dynamics(self, data: TrainingSet, n_latent: int, rng: np.random.Generator) -> Dynamics:
+    def _dynamics(self, data: TrainingSet, rng: np.random.Generator) -> Dynamics:
         raise NotImplementedError
 
-    def _windows(self, data: TrainingSet, rng: np.random.Generator) -> Windows | None:
+    def _windows(self, data: TrainingSet, pool: Pool, rng: np.random.Generator) -> Windows | None:
         """The windows of the default recipe."""
-        return Windows(data.pool(rng), np.zeros(1, np.int32), int(self.batch_size), self._plan().window, 1)
+        return Windows(pool, np.zeros(1, np.int32), int(self.batch_size), self._plan().window, 1)
+
+    def _controls_of(self, clips: list[Prepared]) -> list[np.ndarray]:
+        """Scaled controls for each training step."""
+        return [clip.steps[:, :0] for clip in clips]
 
     def _finish(self, data: TrainingSet) -> None:
         """Keep what `sample` needs of the training data."""
-
-    @classmethod
-    def _published(cls, own: dict[str, Any], changes: dict[str, Any]) -> Self:
-        return cls(**(PAPER_SETTINGS | own | changes))
 
     @property
     def _follows_paper(self) -> bool:
@@ -121,14 +116,9 @@ class NeuralEncoder(Encoder):
             check_count(name, getattr(self, name))
         if self.max_iter is not None:
             check_count("max_iter", self.max_iter)
-        if not isinstance(self.hidden, tuple | list) or not self.hidden:
-            raise InputError(
-                f"hidden must list one or more layer widths, such as (128, 128), not {self.hidden!r}"
-            )
-        for width in self.hidden:
-            check_count("each width in hidden", width)
         if self.observation_variance is not None:
             check_number("observation_variance", self.observation_variance)
+        check_widths(self.hidden)
         check_number("learning_rate", self.learning_rate)
         check_number("kl_weight", self.kl_weight, zero=True)
         check_number("smoothness", self.smoothness, zero=True)
@@ -141,8 +131,9 @@ class NeuralEncoder(Encoder):
         longest = max(clips, key=lambda clip: len(clip.steps))
         if (length := len(longest.steps)) < self._fewest_frames:
             raise InputError(
-                f"{longest.recording.name}: too short to train on, and no recording is longer: it gives "
-                f"{length} sample{'s' * (length != 1)} in time, and {type(self).__name__} needs {self._fewest_frames}"
+                f"{longest.recording.name}: too short to train on, and no recording is longer: "
+                f"{type(self).__name__} needs {self._fewest_frames} frames at its own rate, "
+                f"and this gives {length} sample{'s' * (length != 1)}"
             )
 
     def _fit(self, clips: list[Prepared]) -> None:
@@ -150,82 +141,69 @@ class NeuralEncoder(Encoder):
         self._check_length(clips)
         seed = seed_from(self.random_state)
         rng = np.random.default_rng(seed)
-        groups = group_features(self.preprocessor_, self.sensors)
-        data = self._training_set(clips, list(groups.values()) if self.sensors else None, rng)
-        likelihood = Likelihood.create(
-            list(groups.values()), balanced=bool(self.sensors), variance=self.observation_variance
+        sensors = group_features(self.preprocessor_, self.sensors)
+        groups, named = list(sensors.values()), self.sensors is not None
+        data = TrainingSet.create(
+            clips,
+            self._n_latent,
+            rng,
+            balanced=groups if named else None,
+            temporal=self._temporal,
+            controls=self._controls_of(clips),
         )
-        self.gains_, self.gap_filler_ = data.gains, data.gap_filler
-        self._train(data, likelihood, seed, rng)
-        self.n_components_ = self._n_latent
-        self._measure_noise(data, groups)
+        likelihood = Likelihood.create(groups, balanced=named, variance=self.observation_variance)
+        n_steps = self._train(data, likelihood, seed, rng)
+        self.gains_, self.gap_filler_, self.n_components_ = data.gains, data.gap_filler, self._n_latent
+        if self.refit:
+            self._refit_decoder(data, likelihood, math.ceil(n_steps * _REFIT_STEPS), rng)
+        self._measure_noise(data, sensors)
         self._finish(data)
 
-    def _training_set(self, clips: list[Prepared], balanced: Any, rng: np.random.Generator) -> TrainingSet:
-        return TrainingSet.create(clips, self._n_latent, rng, balanced=balanced, temporal=self._temporal)
-
-    def _train(self, data: TrainingSet, likelihood: Likelihood, seed: int, rng: np.random.Generator) -> None:
-        objective, n_steps, steps_an_epoch = self._objective(data, likelihood, rng)
-        options: dict[str, Any] = {"seed": seed, "verbose": self.verbose}
+    def _run(self, objective: Any, params: Any, data: Any, **options: Any) -> tuple[Any, np.ndarray]:
         if self._follows_paper:
             options["schedule"] = "constant"
         else:
-            options |= {"norm_limit": 40.0, "weight_decay": _DECAY}
-        name, rate = type(self).__name__, self.learning_rate
-        model, losses, _ = run_adam(
+            options |= {"norm_limit": _NORM_LIMIT, "weight_decay": _WEIGHT_DECAY}
+        return run_adam(objective, params, data, verbose=self.verbose, **options)[:2]
+
+    def _train(self, data: TrainingSet, likelihood: Likelihood, seed: int, rng: np.random.Generator) -> int:
+        """The first phase. Returns the steps that it ran."""
+        objective, steps_an_epoch = self._objective(data, likelihood, rng)
+        self.model_, losses = self._run(
             loss,
             self._start(data, rng),
             objective,
-            n_steps=n_steps,
-            learning_rate=rate,
-            title=name,
-            **options,
+            seed=seed,
+            n_steps=self._n_steps(steps_an_epoch),
+            learning_rate=self.learning_rate,
+            title=type(self).__name__,
         )
-        if self.refit:
-            postures = self._postures(data, _JITTER * _REFIT[2], rng)
-            decoder, _, _ = run_adam(
-                refit_loss,
-                model.decoder,
-                Refit(likelihood, postures, self._frame_encoder(model)),
-                n_steps=math.ceil(n_steps * _REFIT[0]),
-                learning_rate=rate * _REFIT[1],
-                title=f"{name} decoder",
-                **options,
-            )
-            model = LatentModel(model.encoder, decoder, model.dynamics)
-        self.model_, self.n_iter_ = model, math.ceil(len(losses) / steps_an_epoch)
+        self.n_iter_ = math.ceil(len(losses) / steps_an_epoch)
         self.loss_curve_ = np.array([run.mean() for run in np.array_split(losses, 200) if len(run)])
+        return len(losses)
 
-    def _frame_encoder(self, model: LatentModel) -> Network:
-        return model.encoder
-
-    def _postures(self, data: TrainingSet, jitter: float, rng: np.random.Generator) -> Postures:
-        return Postures(data.pool(rng), data.jitter(jitter, rng), _FRAMES_A_WINDOW * int(self.batch_size))
+    def _n_steps(self, steps_an_epoch: int) -> int:
+        if self.max_iter is None:
+            return int(np.clip(self._auto_epochs * steps_an_epoch, *self._auto_steps))
+        return int(self.max_iter) * steps_an_epoch
 
     def _objective(
         self, data: TrainingSet, likelihood: Likelihood, rng: np.random.Generator
-    ) -> tuple[Objective, int, int]:
-        """The objective, the steps to run, and the steps in an epoch."""
+    ) -> tuple[Objective, int]:
+        """The objective, and the steps in an epoch."""
         plan, batch_size = self._plan(), int(self.batch_size)
         if self._follows_paper:
             offsets = np.arange(0, TAKE_LENGTH - plan.window + 1, 2, dtype=np.int32)
             pool, n_takes = data.take_pool(TAKE_LENGTH, rng)
-            windows: Windows | None = Windows(pool, offsets, batch_size, TAKE_LENGTH, len(offsets))
-            postures, window_weight = None, 1.0
-            steps_an_epoch = math.ceil(n_takes / batch_size) * len(offsets)
-        else:
-            windows, postures = self._windows(data, rng), self._postures(data, _JITTER, rng)
-            window_weight = _WINDOW_SHARE / plan.window
-            steps_an_epoch = math.ceil(data.n_frames / postures.batch_size)
-        weights = Weights(*np.array([window_weight, self.kl_weight, self.smoothness, 1], np.float32)[:, None])
-        weights = Weights(*(weight.reshape(()) for weight in weights))
+            sweep = Windows(pool, offsets, batch_size, TAKE_LENGTH, len(offsets))
+            objective = Objective(likelihood, sweep, None, Weights.create(1, self.kl_weight), plan, False)
+            return objective, math.ceil(n_takes / batch_size) * len(offsets)
+        pool = data.pool(rng)
+        postures = Postures(pool, data.jitter(_JITTER, rng), _POSTURES_A_WINDOW * batch_size)
+        weights = Weights.create(_WINDOW_SHARE / plan.window, self.kl_weight, self.smoothness)
+        windows = self._windows(data, pool, rng)
         objective = Objective(likelihood, windows, postures, weights, plan, bool(self.smoothness))
-        return objective, self._n_steps(steps_an_epoch), steps_an_epoch
-
-    def _n_steps(self, steps_an_epoch: int) -> int:
-        if self.max_iter is None:
-            return min(max(_AUTO_EPOCHS * steps_an_epoch, _FEWEST_STEPS), self._most_steps)
-        return int(self.max_iter) * steps_an_epoch
+        return objective, math.ceil(data.n_frames / postures.batch_size)
 
     def _start(self, data: TrainingSet, rng: np.random.Generator) -> LatentModel:
         """The default networks begin as PCA."""
@@ -235,34 +213,99 @@ class NeuralEncoder(Encoder):
             decoder = Network.plain((n_latent, *self.hidden), [n_features], rng)
         else:
             to_latent, to_features = data.linear_maps(n_latent)
-            encoder = Network.around(to_latent, self.hidden, rng, log_variance=-5.0)
+            encoder = Network.around(to_latent, self.hidden, rng, (0, NARROW))
             decoder = Network.around(to_features, self.hidden, rng)
-        return LatentModel(encoder, decoder, self._dynamics(data, n_latent, rng))
+        return LatentModel(encoder, decoder, self._dynamics(data, rng))
 
-    def _measure_noise(self, data: TrainingSet, groups: dict[str, np.ndarray]) -> None:
-        some = data.some_stretches(8192)
-        values, seen = np.concatenate([s.values for s in some]), np.concatenate([s.seen for s in some])
-        decoded = self.model_.decoder.on_rows(np.concatenate([self._path_of(stretch) for stretch in some]))
-        errors, squares = ((decoded - values) ** 2 * seen).sum(axis=0), (values**2 * seen).sum(axis=0)
+    def _refit_decoder(
+        self, data: TrainingSet, likelihood: Likelihood, n_steps: int, rng: np.random.Generator
+    ) -> None:
+        """The second phase, on the latent rows that `transform` gives."""
+        room = capacity(len(data.gains))
+        stretches = data.jittered(0 if self._follows_paper else _JITTER, min(_REFIT_FRAMES, room), rng)
+        latents = pad_rows(self._latents_of(stretches).astype(np.float32), room)
+        decoder, _ = self._run(
+            refit_loss,
+            self.model_.decoder,
+            Refit(
+                likelihood, Pool.create(stretches, rng), latents, _POSTURES_A_WINDOW * int(self.batch_size)
+            ),
+            seed=0,
+            n_steps=n_steps,
+            learning_rate=self.learning_rate * _REFIT_RATE,
+            title=f"{type(self).__name__} decoder",
+        )
+        self.model_ = LatentModel(self.model_.encoder, decoder, self.model_.dynamics)
+
+    def _measure_noise(self, data: TrainingSet, sensors: dict[str, np.ndarray]) -> None:
+        """What the decoder leaves of the training frames: its size, and its pattern for `impute`."""
+        some = data.some_stretches(_FRAMES_FOR_NOISE)
+        values = np.concatenate([np.where(stretch.seen, stretch.values, np.nan) for stretch in some])
+        residuals = values - self.model_.decoder.on_rows(self._latents_of(some))
+        errors, squares = np.nansum(residuals**2, axis=0), np.nansum(values**2, axis=0)
+        counts = (~np.isnan(values)).sum(axis=0)
         # One frame with the mean error stands in for a feature that these stretches lack.
-        pooled = errors.sum() / max(seen.sum(), 1)
-        self.residual_std_ = np.sqrt((errors + pooled) / (seen.sum(axis=0) + 1)) / self.gains_
+        self.residual_std_ = (
+            np.sqrt((errors + errors.sum() / max(counts.sum(), 1)) / (counts + 1)) / self.gains_
+        )
         self.noise_ = {
-            name: math.sqrt(errors[of].sum() / squares[of].sum()) if squares[of].any() else 0.0
-            for name, of in groups.items()
+            name: math.sqrt(errors[features].sum() / squares[features].sum())
+            if squares[features].any()
+            else 0.0
+            for name, features in sensors.items()
         }
+        pieces = split_like(residuals, [stretch.values for stretch in some]) if self._temporal else None
+        self.residual_filler_ = GapFiller.fit(
+            principal_axes(residuals, min(LINEAR_AXES, len(errors))), pieces
+        )
 
-    def _path_of(self, stretch: Any) -> Latents:
-        return self._latents(stretch.values)
+    def _latents_of(self, stretches: list[Stretch]) -> Latents:
+        """The latent rows of all the stretches' frames."""
+        return self._frame_latents(np.concatenate([stretch.values for stretch in stretches]))
 
-    def _latents(self, rows: Features) -> Latents:
-        """The encoder's mean for whole frames that the sensors' gains were applied to."""
+    def _frame_latents(self, rows: Features) -> Latents:
+        """The encoder's mean for frames without gaps, to which `gains_` were applied."""
         return self.model_.encoder.on_rows(rows)[:, : self.n_components_]
 
-    def encode_next(self, rows: Features, state: Nearest | None = None) -> tuple[Latents, Any]:
+    def encode_next(self, rows: Features, state: Any = None) -> tuple[Latents, Any]:
         filled, state = self.gap_filler_.fill_next(rows * self.gains_, state)
-        return self._latents(filled), state
+        return self._frame_latents(filled), state
 
     def _decode(self, latents: Latents) -> tuple[Features, Features]:
         mean = self.model_.decoder.on_rows(latents) / self.gains_
         return mean, np.broadcast_to(self.residual_std_, mean.shape)
+
+    def _reconstruct(self, clips: list[Prepared]) -> list[tuple[Features, Features]]:
+        return [self._across_gaps(clip) for clip in clips]
+
+    def _across_gaps(self, clip: Prepared) -> tuple[Features, Features]:
+        """Decode a first, linear guess at the gaps. Then add to them what the decoder is seen to miss in the
+        frame's other features, and in the frames on both sides."""
+        rows = clip.frames * self.gains_
+        if not np.isnan(rows).any():
+            return self._decode(*self._encode([clip]))
+        guess, doubt = self.gap_filler_.fill(rows, nearest_around(rows))
+        frames = guess / self.gains_
+        steps = frames if clip.steps is clip.frames else frames[clip.frame_of_step]
+        mean, std = self._decode(*self._encode([replace(clip, frames=frames, steps=steps)]))
+        residuals = rows - mean * self.gains_
+        missed, variance = self.residual_filler_.fill(residuals, nearest_around(residuals))
+        gaps = np.isnan(rows)
+        return mean + gaps * missed / self.gains_, np.where(
+            gaps, np.sqrt(variance + doubt) / self.gains_, std
+        )
+
+    def _generator(self, n_samples: Any, random_state: Any) -> np.random.Generator:
+        check_is_fitted(self)
+        check_count("n_samples", n_samples)
+        return np.random.default_rng(seed_from(random_state))
+
+    def _one_clip(self, X: Any, name: str) -> Prepared:
+        _, clips = self.prepare(X)
+        if len(clips) != 1:
+            raise InputError(f"{name} must be one recording, not {len(clips)}")
+        return clips[0]
+
+    def _decode_paths(self, paths: np.ndarray) -> np.ndarray:
+        """Features for latent rows with any leading axes."""
+        return self._decode(paths.reshape(-1, self.n_components_))[0].reshape(*paths.shape[:-1], -1)

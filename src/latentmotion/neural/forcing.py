@@ -37,11 +37,12 @@ class Forcing(eqx.Module):
 
     @classmethod
     def create(
-        cls, span: int, n_features: int, n_latent: int, rng: np.random.Generator, gain: float
+        cls, span: int, n_features: int, n_latent: int, rng: np.random.Generator, *, paper: bool
     ) -> Forcing:
+        """Outside the paper's recipe, the force starts close to zero."""
         n_bases = max(round(span * _BASES_A_FRAME), 2)
         readers = np.stack([Dense.create(n_features, _UNITS_A_FRAME, rng).weight for _ in range(span)])
-        mixer = Dense.create(span * _UNITS_A_FRAME, n_bases * n_latent, rng, gain=gain)
+        mixer = Dense.create(span * _UNITS_A_FRAME, n_bases * n_latent, rng, gain=1 if paper else 0.05)
         return cls(
             readers,
             np.zeros((span, 1, _UNITS_A_FRAME), np.float32),
@@ -107,14 +108,20 @@ class NoiseEncoder(eqx.Module):
 
     @classmethod
     def create(
-        cls, n_inputs: int, width: int, n_latent: int, rng: np.random.Generator, *, corrects: bool
+        cls, n_inputs: int, n_latent: int, rng: np.random.Generator, *, paper: bool, corrects: bool
     ) -> NoiseEncoder:
-        start = {"gain": 0.1, "bias": [0.0, -2.0]} if corrects else {}
+        width = 32 if corrects else 200
+        gain, bias = (1.0, [0, 0]) if paper else (0.1, [0, -2])
         return cls(
             Dense.create(n_inputs, width, rng),
-            output_layer(width, [n_latent, n_latent], rng, **start),  # type: ignore[arg-type]
+            output_layer(width, [n_latent, n_latent], rng, gain=gain, bias=bias),
             np.zeros(n_latent, np.float32) if corrects else None,
         )
+
+
+def initial_noise(n_latent: int, *, paper: bool) -> Float[np.ndarray, " latent"]:
+    """The log-variance of the noise's prior at the start of training."""
+    return np.full(n_latent, 0 if paper else -2, np.float32)
 
 
 class State(NamedTuple):

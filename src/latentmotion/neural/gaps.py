@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from jaxtyping import Float
 from latentmotion.core.encoder import Features
 from latentmotion.core.pca import PrincipalAxes
 
+LINEAR_AXES = 24
 _ROWS_A_SOLVE = 512
 
 
@@ -63,13 +65,14 @@ class GapFiller:
     speed: Float[np.ndarray, " features"] | None
 
     @classmethod
-    def fit(cls, axes: PrincipalAxes, changes: Features | None) -> GapFiller:
-        """`changes` are differences between neighbouring rows, with NaN."""
+    def fit(cls, axes: PrincipalAxes, stretches: Sequence[Features] | None) -> GapFiller:
+        """`stretches` are runs of consecutive rows, with NaN; None makes rows independent."""
         noise = max(axes.noise, 1e-4 * axes.variances.sum() / len(axes.axes), 1e-12)
         speed = None
-        if changes is not None:
+        if stretches is not None:
+            changes = np.concatenate([np.diff(rows, axis=0) for rows in stretches])
             counts = (~np.isnan(changes)).sum(axis=0)
-            # One change as large as the data's spread keeps a feature that was rarely seen from seeming still.
+            # One change as large as the data's spread keeps a rarely seen feature from seeming still.
             spread = axes.axes**2 @ axes.variances + noise
             speed = np.sqrt((np.nansum(changes**2, axis=0) + spread) / (counts + 1))
         return cls(axes.axes * np.sqrt(axes.variances), noise, speed)

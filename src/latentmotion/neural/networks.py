@@ -17,6 +17,8 @@ from scipy.special import expit
 from latentmotion.core.networks import Dense
 
 LOG_VARIANCE_LIMIT = 20.0
+NARROW = -5.0
+"""The log-variance that the default recipe's encoders start with."""
 
 
 class Gaussian(NamedTuple):
@@ -75,7 +77,7 @@ def output_layer(
 
 
 class Network(eqx.Module):
-    """Dense layers, with an optional linear path from the input to the first outputs."""
+    """Dense layers, with an optional linear path from the input to the output."""
 
     layers: tuple[Dense, ...]
     shortcut: Float[Array | np.ndarray, "inputs outputs"] | None
@@ -93,12 +95,11 @@ class Network(eqx.Module):
         linear: Float[np.ndarray, "inputs outputs"],
         hidden: Sequence[int],
         rng: np.random.Generator,
-        *,
-        log_variance: float | None = None,
+        biases: Sequence[float] = (0.0,),
     ) -> Network:
-        """A network that starts close to a linear map; with `log_variance`, it gives a Gaussian."""
+        """A head for each bias. The first starts close to a linear map, and the others close to constants."""
         n_inputs, n_outputs = linear.shape
-        sizes, biases = (n_inputs, *hidden), [0.0] if log_variance is None else [0.0, log_variance]
+        sizes = (n_inputs, *hidden)
         # Variance 1 / fan-in: Glorot's rule would leave a layer on a few latent axes almost linear.
         layers = [Dense.create(a, b, rng, gain=math.sqrt((a + b) / (2 * a))) for a, b in pairwise(sizes)]
         last = output_layer(sizes[-1], [n_outputs] * len(biases), rng, gain=0.1, bias=biases)

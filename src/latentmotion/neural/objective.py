@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
-from latentmotion.neural.batches import Frames, Postures, Spans, Windows
+from latentmotion.neural.batches import Frames, Pool, Postures, Spans, Windows
 from latentmotion.neural.dynamics import Claim, LatentModel, Plan
 from latentmotion.neural.networks import Gaussian, Network, apply_jointly, normal_draws
 from latentmotion.neural.sensors import EVIDENCE, Likelihood
@@ -41,6 +41,10 @@ class Weights(NamedTuple):
     kl: Float[Array | np.ndarray, ""]
     smoothness: Float[Array | np.ndarray, ""]
     warm_up: Float[Array | np.ndarray, ""]
+
+    @classmethod
+    def create(cls, window: float, kl: float, smoothness: float = 0, warm_up: float = 1) -> Weights:
+        return cls(*(np.array(weight, np.float32) for weight in (window, kl, smoothness, warm_up)))
 
 
 def roughness(
@@ -124,14 +128,15 @@ def loss(model: LatentModel, objective: Objective, key: PRNGKeyArray, step: Int[
 
 
 class Refit(eqx.Module):
-    """The data of the second phase: training frames, and the frozen encoder's latent row for each."""
+    """The data of the second phase: frames, and the frozen encoder's latent row for each."""
 
     likelihood: Likelihood
-    postures: Postures
-    encoder: Network
+    pool: Pool
+    latents: Float[Array | np.ndarray, "capacity latent"]
+    batch_size: int = eqx.field(static=True)
 
 
 def refit_loss(decoder: Network, refit: Refit, key: PRNGKeyArray, step: Int[Array, ""]) -> Scalar:
-    frames = refit.postures.at(step)
-    decoded = decoder(Gaussian.from_output(refit.encoder(frames.values)).mean)
-    return refit.likelihood.misfit([(decoded[None], frames)]) / len(decoded)
+    rows = refit.pool.visit(step, refit.batch_size)
+    decoded = decoder(jnp.asarray(refit.latents)[rows])
+    return refit.likelihood.misfit([(decoded[None], refit.pool.frames(rows))]) / len(rows)

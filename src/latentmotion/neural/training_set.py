@@ -11,15 +11,15 @@ from jaxtyping import Float
 from latentmotion.core.pca import PrincipalAxes, principal_axes
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.neural.batches import Pool, Stretch, capacity, choose_stretches, resample
-from latentmotion.neural.gaps import GapFiller, nearest_around
+from latentmotion.neural.gaps import LINEAR_AXES, GapFiller, nearest_around
 from latentmotion.neural.sensors import balancing_gains
 
 _ROWS_FOR_AXES = 4096
-_LINEAR_AXES = 24
 _JITTER_DRAWS = 4093
+_MOST_COPIES = 8
 
 
-def _evenly(rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+def _some_rows(rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
     return rows if len(rows) <= n_rows else rows[np.sort(rng.choice(len(rows), n_rows, replace=False))]
 
 
@@ -47,19 +47,19 @@ class TrainingSet:
         *,
         balanced: Sequence[np.ndarray] | None,
         temporal: bool,
-        controls: Sequence[np.ndarray] | None = None,
+        controls: Sequence[np.ndarray],
     ) -> TrainingSet:
         """`balanced` lists the features of the sensors to balance; `controls` has a row for each step."""
         n_features = clips[0].steps.shape[1]
         chosen = choose_stretches([len(clip.steps) for clip in clips], capacity(n_features), rng)
         pieces = [clips[clip].steps[frames] for clip, frames in chosen]
-        rows = _evenly(np.concatenate(pieces), _ROWS_FOR_AXES, rng)
+        rows = _some_rows(np.concatenate(pieces), _ROWS_FOR_AXES, rng)
         gains = np.ones(n_features) if balanced is None else balancing_gains(balanced, rows)
-        axes = principal_axes(rows * gains, max(n_latent, min(_LINEAR_AXES, n_features)))
-        changes = np.concatenate([np.diff(piece, axis=0) for piece in pieces]) * gains if temporal else None
-        gap_filler = GapFiller.fit(axes, changes)
+        axes = principal_axes(rows * gains, max(n_latent, min(LINEAR_AXES, n_features)))
+        pieces = [piece * gains for piece in pieces]
+        gap_filler = GapFiller.fit(axes, pieces if temporal else None)
         stretches = [
-            _filled(piece * gains, controls[clip][frames] if controls else piece[:, :0], gap_filler)
+            _filled(piece, controls[clip][frames], gap_filler)
             for piece, (clip, frames) in zip(pieces, chosen, strict=True)
         ]
         return cls(clips, stretches, gains, axes, gap_filler)
@@ -102,3 +102,12 @@ class TrainingSet:
         offsets = rest**0.25 * white + (white @ axes * (variances**0.25 - rest**0.25)) @ axes.T
         total = variances.sum() + rest * max(len(axes) - len(variances), 0)
         return (size * offsets * np.sqrt(total / np.sum(offsets.var(axis=0)))).astype(np.float32)
+
+    def jittered(self, size: float, n_frames: int, rng: np.random.Generator) -> list[Stretch]:
+        """About `n_frames` frames: copies of the training stretches, every frame with an offset of its own."""
+        offsets, some = self.jitter(size, rng), self.some_stretches(n_frames)
+        n_copies = min(n_frames // sum(len(stretch.values) for stretch in some), _MOST_COPIES)
+        return [
+            stretch._replace(values=stretch.values + rng.choice(offsets, len(stretch.values)))
+            for stretch in some * n_copies
+        ]
