@@ -5,7 +5,7 @@ import optax
 import pytest
 
 import latentmotion as lm
-from latentmotion.core import adam, lbfgs
+from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.errors import TrainingInterrupted, TrainingWarning
@@ -77,9 +77,12 @@ def test_lbfgs_solves_rosenbrock_in_few_evaluations():
 
 
 def test_lbfgs_holds_leaves_and_then_frees_them():
-    held = {"x": True, "y": False}
-    assert fit_rosenbrock(held=held, hold_for=200).params == pytest.approx({"x": -1.2, "y": 1.44})
-    assert fit_rosenbrock(held=held, hold_for=20).params == pytest.approx({"x": 1, "y": 1}, abs=1e-5)
+    def step_sizes(params, stage):
+        return {"x": float(stage > 0), "y": 1.0}
+
+    assert fit_rosenbrock(step_sizes=step_sizes).params == pytest.approx({"x": -1.2, "y": 1.44})
+    freed = fit_rosenbrock(step_sizes=step_sizes, restarts=[20])
+    assert freed.params == pytest.approx({"x": 1, "y": 1}, abs=1e-5)
 
 
 def test_lbfgs_steps_back_from_where_the_loss_is_not_finite():
@@ -87,14 +90,9 @@ def test_lbfgs_steps_back_from_where_the_loss_is_not_finite():
     assert result.params == pytest.approx(0.02, rel=1e-2)
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "fit"),
-    [(adam, "_advance", lambda: fit_bowl(2000)), (lbfgs, "_value_and_gradient", fit_rosenbrock)],
-)
-def test_an_interrupted_fit_keeps_its_state_and_resumes_to_the_same_end(
-    module, name, fit, tmp_path, monkeypatch
-):
-    unbroken, compiled, calls = fit(), getattr(module, name), []
+@pytest.mark.parametrize("fit", [lambda: fit_bowl(2000), fit_rosenbrock])
+def test_an_interrupted_fit_keeps_its_state_and_resumes_to_the_same_end(fit, tmp_path, monkeypatch):
+    unbroken, compiled, calls = fit(), cluster.on_each, []
 
     def interrupted_once(*arguments):
         calls.append(1)
@@ -102,7 +100,7 @@ def test_an_interrupted_fit_keeps_its_state_and_resumes_to_the_same_end(
             raise KeyboardInterrupt
         return compiled(*arguments)
 
-    monkeypatch.setattr(module, name, interrupted_once)
+    monkeypatch.setattr(cluster, "on_each", interrupted_once)
     with lm.checkpoints(tmp_path, every_seconds=0):
         with pytest.warns(TrainingInterrupted):
             cut = fit()

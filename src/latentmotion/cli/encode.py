@@ -18,7 +18,7 @@ def command(model_path: Path, paths: tuple[Path, ...], output: Path | None, read
     import latentmotion as lm
 
     clips = lm.read_all(paths, **reading)
-    model = load_model(model_path, "transform", to="encode")
+    model = load_model(model_path, "transform", to="encode", part="encoder_")
     results = []
     for clip, path in zip(clips, model.transform(clips), strict=True):
         names = [f"z{axis + 1}" for axis in range(path.shape[1])]

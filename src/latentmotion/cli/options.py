@@ -35,11 +35,19 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise InputError(f"{output}: is also an input, and would be overwritten; pick another output")
 
 
-def load_model(path: Path, needs: str, to: str) -> Any:
-    """Open a model that has the attribute `needs`; `to` says what for."""
+def load_model(path: Path, needs: str, to: str, part: str | None = None) -> Any:
+    """Open a model that has the method `needs`; `to` says what for. Of a MotionModel, take this `part`."""
     from latentmotion.core.model_file import load
 
     model = load(path)
-    if not hasattr(model, needs):
+    chosen = getattr(model, part, model) if part else model
+    if chosen is None:
+        raise InputError(f"{path}: this model was fitted without labels, so it cannot {to}")
+    if not hasattr(chosen, needs):
         raise InputError(f"{path}: this {type(model).__name__} cannot {to}")
-    return model
+    return chosen
+
+
+def printable(text: object) -> str:
+    """Text from a file, without the control characters that a terminal would act on."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))

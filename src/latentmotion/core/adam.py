@@ -8,15 +8,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Scalar
 
+from latentmotion.core import cluster
 from latentmotion.core.checkpoints import Checkpoint
-from latentmotion.core.flat import Layout, flatten, on_device
+from latentmotion.core.flat import Layout, check_same_problem, on_device
 from latentmotion.core.progress import progress
 from latentmotion.core.training import ADVICE, Trained, cannot_start, ending_on_interrupt
 from latentmotion.errors import TrainingWarning
@@ -31,7 +31,7 @@ class _Settings(NamedTuple):
     """Arrays rather than constants, so that other values need no new compilation."""
 
     seed: Int[np.ndarray, ""]
-    rates: Float[np.ndarray, " 3"]  # learning rate, gradient norm limit, weight decay
+    rates: Float[np.ndarray, " 4"]  # learning rate, gradient norm limit, weight decay, share of the rows
     steps: Int[np.ndarray, " 2"]  # of warm-up, of decay
 
 
@@ -46,19 +46,22 @@ def _learning_rate(settings: _Settings, step: Int[Array, ""]) -> Scalar:
     return settings.rates[0] * jnp.minimum((step + 1) / (warm_up + 1), 1) * jnp.where(decay > 0, falling, 1)
 
 
-@eqx.filter_jit
 def _advance(
     loss: Loss, layout: Layout, data: PyTree, settings: _Settings, state: _State, span: Int[np.ndarray, " 2"]
 ) -> tuple[_State, Float[Array, " most_steps"]]:
     """Run the steps in `span`. A step whose gradient is not finite reports a loss of NaN."""
-    _, norm_limit, weight_decay = settings.rates
+    _, norm_limit, weight_decay, share = settings.rates
     root_key = jax.random.key(settings.seed)
 
     def one_step(step: Int[Array, ""], carry: tuple[_State, Array]) -> tuple[_State, Array]:
         (vector, adam), losses = carry
         key = jax.random.fold_in(root_key, step)
         value, gradient = jax.value_and_grad(lambda v: loss(layout.unflatten(v), data, key, step))(vector)
-        norm = jnp.sqrt(gradient @ gradient)
+        if layout.n_processes > 1:
+            value, gradient = cluster.across(share * value), layout.joined(share * gradient)
+            norm = jnp.sqrt(cluster.across(jnp.sum((layout.weights(vector.dtype) * gradient) ** 2)))
+        else:
+            norm = jnp.sqrt(gradient @ gradient)
         direction, moments = optax.scale_by_adam().update(gradient * jnp.minimum(1, norm_limit / norm), adam)
         vector -= _learning_rate(settings, step).astype(vector.dtype) * (direction + weight_decay * vector)
         value = jnp.where(jnp.isfinite(norm), value, jnp.nan)
@@ -79,6 +82,8 @@ def run_adam(
     schedule: Literal["cosine", "constant"] = "cosine",
     norm_limit: float = np.inf,
     weight_decay: float = 0.0,
+    n_rows: int = 1,
+    own: PyTree = False,
     title: str = "Training",
     verbose: bool | int = False,
 ) -> Trained:
@@ -87,16 +92,21 @@ def run_adam(
     Every leaf of `params` is a trained float array. Arrays in `data` and in `loss` (if it is a module) are
     arguments of the compiled program, and all else in them is static. The "cosine" schedule warms up over 3%
     of the steps and falls to 1% of the rate. Weight decay is decoupled, as in AdamW.
+
+    In a cluster, each process draws a minibatch from its own `n_rows` rows, and the losses are averaged in
+    that proportion. `own` marks the parameters that belong to those rows.
     """
-    vector, layout = flatten(params)
+    check_same_problem((loss, params, data), title)
+    layout, n_steps = Layout.of(params, own), int(cluster.most(n_steps))
+    vector = layout.flatten(params)
     settings = _Settings(
-        np.array(seed, np.uint32),
-        np.array([learning_rate, norm_limit, weight_decay], vector.dtype),
+        np.array(seed + cluster.rank(), np.uint32),
+        np.array([learning_rate, norm_limit, weight_decay, n_rows / cluster.total(n_rows)], vector.dtype),
         np.array([0.03 * n_steps, n_steps] if schedule == "cosine" else [0, 0], np.int32),
     )
     checkpoint = Checkpoint((loss, params, data, settings, n_steps))
     fresh = _State(vector, optax.ScaleByAdamState(np.array(0, np.int32), 0 * vector, 0 * vector))
-    run = _Run(partial(_advance, on_device(loss), layout, on_device(data), settings))
+    run = _Run(partial(cluster.on_each, _advance, on_device(loss), layout, on_device(data), settings))
     run.state, run.losses = run.earlier = checkpoint.resume((fresh, np.empty(0)))
 
     with progress(title, n_steps, verbose) as show, ending_on_interrupt(title):
@@ -131,7 +141,7 @@ class _Run:
             return False
         self.earlier, self.state, self.losses = (self.state, self.losses), state, losses
         pace = _SECONDS_A_CALL / (time.perf_counter() - began)
-        self._stride = int(np.clip(self._stride * pace, 1, _MOST_STEPS_A_CALL))
+        self._stride = cluster.first(int(np.clip(self._stride * pace, 1, _MOST_STEPS_A_CALL)))
         return True
 
     def _return_to(self, step: int, title: str) -> None:

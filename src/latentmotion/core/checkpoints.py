@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,7 @@ import numpy as np
 from jaxtyping import PyTree
 from safetensors.numpy import load_file, save
 
+from latentmotion.core import cluster
 from latentmotion.io.atomic import replacing
 
 State = TypeVar("State")
@@ -52,13 +53,19 @@ class Checkpoint:
 
     def __init__(self, problem: PyTree) -> None:
         folder, self._interval = _settings.get() or (None, 0.0)
-        self._path = folder / f"{_fingerprint(problem)}.checkpoint" if folder else None
+        self._path = folder / f"{_fingerprint(problem)}-{cluster.rank()}.checkpoint" if folder else None
         self._saved_at = self._started_at = time.monotonic()
 
     def resume(self, fresh: State) -> State:
-        if self._path is None or not self._path.exists():
+        if self._path is None:
             return fresh
-        arrays = load_file(self._path)
+        arrays = load_file(self._path) if self._path.exists() else {}
+        # The shapes show how far a loop had come. Processes that were stopped between their saves begin anew.
+        if (
+            len({str(shapes) for shapes in cluster.gather(sorted(a.shape for a in arrays.values()))}) > 1
+            or not arrays
+        ):
+            return fresh
         return jax.tree.unflatten(jax.tree.structure(fresh), [arrays[str(i)] for i in range(len(arrays))])
 
     def keep(self, state: PyTree, *, last: bool = False) -> None:
@@ -67,10 +74,18 @@ class Checkpoint:
         due = (
             now - self._started_at >= self._interval / 10 if last else now - self._saved_at >= self._interval
         )
-        if self._path is None or not due:
+        if self._path is None or not cluster.first(due):
             return
         with replacing(self._path) as partial:
             partial.write_bytes(
                 save({str(i): np.array(leaf) for i, leaf in enumerate(jax.tree.leaves(state))})
             )
         self._saved_at = time.monotonic()
+
+
+def forget_checkpoints(folder: Path) -> None:
+    """Delete the checkpoints in a folder, and the folder if nothing else is in it."""
+    for path in folder.glob("*.checkpoint"):
+        path.unlink()
+    with suppress(OSError):
+        folder.rmdir()

@@ -14,7 +14,6 @@ from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.padding import split_like
 from latentmotion.core.preprocessor import Prepared, Preprocessor
 from latentmotion.errors import InputError
-from latentmotion.motion.recording import Recording
 
 Features = Float[np.ndarray, "rows features"]
 Latents = Float[np.ndarray, "rows latent"]
@@ -148,17 +147,11 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def impute(self, X: Any, *, return_std: bool = False) -> Any:
         """The input's values with every NaN filled in. Observed values stay, with a spread of 0."""
         clips, prepared = self.prepare(X)
-        means, stds = [], []
-        for clip, part, (mean, std) in zip(clips, prepared, self._reconstruct(prepared), strict=True):
-            # Observed features stay too, so that travel that was seen is not replaced by a drifting estimate.
-            features, missing = np.where(np.isnan(part.frames), mean, part.frames), np.isnan(clip.values)
-            means.append(self._fill_in(clip, features))
-            if return_std:
-                stds.append(np.where(missing, self.preprocessor_.restore_spread(features, std, clip), 0))
-        return (clips.mirror(means), clips.mirror(stds)) if return_std else clips.mirror(means)
-
-    def _fill_in(self, clip: Recording, features: Features) -> np.ndarray:
-        return np.where(np.isnan(clip.values), self.preprocessor_.restore(features, clip), clip.values)
+        pairs = list(zip(self._reconstruct(prepared), clips, strict=True))
+        means = clips.mirror([self.preprocessor_.fill(mean, clip) for (mean, _), clip in pairs])
+        if not return_std:
+            return means
+        return means, clips.mirror([self.preprocessor_.fill_spread(std, clip) for (_, std), clip in pairs])
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared error of reconstruction, in scaled features: higher is better."""

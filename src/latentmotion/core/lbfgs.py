@@ -6,24 +6,23 @@ The search runs in Python, so the objective is compiled once, and not again insi
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import numpy as np
 import optax
 from jaxtyping import Array, Float, PyTree, Scalar
 
+from latentmotion.core import cluster
 from latentmotion.core.checkpoints import Checkpoint
-from latentmotion.core.flat import Layout, flatten, on_device
+from latentmotion.core.flat import Layout, Vector, check_same_problem, on_device
 from latentmotion.core.progress import progress
 from latentmotion.core.training import ADVICE, Trained, cannot_start, ending_on_interrupt
 from latentmotion.errors import TrainingWarning
 
 Loss = Callable[[PyTree, PyTree], Scalar]
-Vector = Float[np.ndarray, " n"]
 
 _LBFGS = optax.scale_by_lbfgs(memory_size=12)
 _MOST_TRIALS = 25
@@ -41,43 +40,57 @@ class _State(NamedTuple):
     memory: optax.OptState
     losses: Float[np.ndarray, " iterations"]
     n_evals: int
-    stage_start: int  # The iteration at which the held leaves were freed.
-    stage: int  # 0 while leaves are held, 1 after, 2 when done.
+    scales: Vector
+    stage_start: int  # The iteration at which the stage began.
+    stage: int
 
 
-@eqx.filter_jit
 def _value_and_gradient(loss: Loss, layout: Layout, data: PyTree, vector: Vector) -> tuple[Scalar, Array]:
-    return jax.value_and_grad(lambda v: loss(layout.unflatten(v), data))(vector)
+    value, gradient = jax.value_and_grad(lambda v: loss(layout.unflatten(v), data))(vector)
+    # Every process has computed the whole loss, so their sum counts it that many times.
+    return value, layout.joined(gradient / layout.n_processes)
 
 
-_remember = jax.jit(_LBFGS.update)
+_update = jax.jit(_LBFGS.update)
+
+
+def _remember(gradient: Vector, memory: optax.OptState, vector: Vector) -> tuple[Array, optax.OptState]:
+    """The direction of ascent, and the memory with this point in it. Each process keeps its own part."""
+    split, whole, history = cluster.SPLIT, cluster.WHOLE, jax.sharding.PartitionSpec(None, cluster.AXIS)
+    parts = optax.ScaleByLBFGSState(whole, split, split, history, history, whole)
+    return cluster.on_whole(_update, (gradient, memory, vector), (split, parts, split), (split, parts))
 
 
 def _empty_memory(vector: Vector) -> optax.OptState:
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_LBFGS.init, vector))
 
 
-def _is_finite(point: _Point) -> bool:
-    return bool(np.isfinite(point.value) and np.isfinite(point.gradient).all())
+def _slope(point: _Point, direction: Vector) -> float:
+    """NaN where the loss or any of its gradient is not finite."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        slope = cluster.total(point.gradient @ direction)
+    return float(slope) if np.isfinite(slope) and np.isfinite(point.value) else np.nan
 
 
 def _line_search(
-    evaluate: Callable[[Vector], _Point], start: _Point, direction: Vector
+    evaluate: Callable[[Vector], _Point], start: _Point, direction: Vector, weights: Vector
 ) -> tuple[_Point | None, int, bool]:
     """A lower point at which the slope has eased (Lewis and Overton, 2013), or None.
 
     Also gives the number of evaluations, and whether any of them was finite.
     """
-    slope = start.gradient @ direction
+    counted_once = weights**2 * direction
+    slope = _slope(start, counted_once)
     low, high, step, best, any_finite = 0.0, np.inf, 1.0, None, False
     if not slope < 0:
         return None, 0, True
     for trial in range(1, _MOST_TRIALS + 1):
         point = evaluate(start.vector + step * direction)
-        any_finite |= _is_finite(point)
-        if not (_is_finite(point) and point.value <= start.value + 1e-4 * step * slope):
+        new_slope = _slope(point, counted_once)
+        any_finite |= not np.isnan(new_slope)
+        if np.isnan(new_slope) or point.value > start.value + 1e-4 * step * slope:
             high = step
-        elif point.gradient @ direction < 0.9 * slope:
+        elif new_slope < 0.9 * slope:
             low, best = step, point
         else:
             return point, trial, True
@@ -86,12 +99,16 @@ def _line_search(
 
 
 def _iterate(
-    evaluate: Callable[[Vector], _Point], state: _State, free: Vector, tolerance: float, title: str
+    evaluate: Callable[[Vector], _Point], state: _State, weights: Vector, tolerance: float, title: str
 ) -> tuple[_State, bool]:
     """One iteration, and whether the stage has converged."""
     point, memory, losses = state.point, state.memory, state.losses
-    ascent, new_memory = _remember(free * point.gradient, memory, point.vector)
-    found, n_evals, any_finite = _line_search(evaluate, point, -np.asarray(ascent))
+    scales = state.scales
+    position = weights * point.vector / np.where(scales, scales, 1)
+    ascent, new_memory = _remember(weights * scales * point.gradient, memory, position)
+    found, n_evals, any_finite = _line_search(
+        evaluate, point, -scales / weights * np.asarray(ascent), weights
+    )
     state = state._replace(n_evals=state.n_evals + n_evals)
     if found is None:
         # Stale curvature can point uphill: forget it, and stop only if plain descent fails too.
@@ -113,41 +130,53 @@ def run_lbfgs(
     *,
     max_iter: int,
     tolerance: float = 1e-8,
-    held: PyTree = None,
-    hold_for: int = 0,
+    step_sizes: Callable[[PyTree, int], PyTree] | None = None,
+    restarts: Sequence[int] = (),
+    own: PyTree = False,
     title: str = "Training",
     verbose: bool | int = False,
 ) -> Trained:
     """Minimize `loss(params, data)`. `params` and `data` are as in `run_adam`; `losses[-1]` is the result's.
 
     Training ends after `max_iter` iterations, or when ten of them gain less than `tolerance` of the loss.
-    `held` is a tree like `params` with True for the leaves that keep their value in the first `hold_for`
-    iterations. A step to where the loss is not finite is shortened.
+    It runs in stages: a new one begins at each iteration in `restarts`, or when the last has converged.
+    `step_sizes(params, stage)` gives a tree like `params` with about one over the root of the loss's
+    curvature along each entry, or 0 to hold it in this stage. A step to a non-finite loss is shortened.
+
+    In a cluster, `loss` adds up its sums over rows with `across`; `own` marks the parameters of those rows.
     """
-    vector, layout = flatten(params)
-    compiled = partial(_value_and_gradient, on_device(loss), layout, on_device(data))
+    check_same_problem((loss, params, data, max_iter), title)
+    layout = Layout.of(params, own)
+    vector = layout.flatten(params)
+    weights = layout.weights(vector.dtype)
+    compiled = partial(cluster.on_each, _value_and_gradient, on_device(loss), layout, on_device(data))
 
     def evaluate(at: Vector) -> _Point:
         return _Point(at, *map(np.asarray, compiled(at)))
 
     first = evaluate(vector)
-    if not _is_finite(first):
+    if np.isnan(_slope(first, weights)):
         raise cannot_start(title)
-    fixed = 0 * vector if held is None else flatten(jax.tree.map(np.full_like, params, held))[0]
-    stages = [(1 - fixed, min(hold_for, max_iter)), (np.ones_like(vector), max_iter)]
-    checkpoint = Checkpoint((loss, params, data, max_iter, tolerance, fixed, hold_for))
-    state = checkpoint.resume(_State(first, _empty_memory(vector), first.value[None], 1, 0, 0))
+    stages = [*(end for end in restarts if end < max_iter), max_iter]
+
+    def scales_at(at: Vector, stage: int) -> Vector:
+        return layout.flatten(step_sizes(layout.unflatten(at), stage)) if step_sizes else np.ones_like(at)
+
+    fresh = _State(first, _empty_memory(vector), first.value[None], 1, scales_at(vector, 0), 0, 0)
+    checkpoint = Checkpoint((loss, params, data, tolerance, stages, fresh.scales))
+    state = checkpoint.resume(fresh)
 
     with progress(title, max_iter, verbose) as show, ending_on_interrupt(title):
         while state.stage < len(stages):
-            free, last_iteration = stages[state.stage]
-            ended = len(state.losses) > last_iteration
+            ended = len(state.losses) > stages[state.stage]
             if not ended:
-                state, ended = _iterate(evaluate, state, free, tolerance, title)
+                state, ended = _iterate(evaluate, state, weights, tolerance, title)
             if ended:
-                following = len(stages) if last_iteration == max_iter else state.stage + 1
-                start = len(state.losses) - 1
-                state = state._replace(memory=_empty_memory(vector), stage=following, stage_start=start)
+                stage, start = state.stage + 1, len(state.losses) - 1
+                scales = scales_at(state.point.vector, stage)
+                state = state._replace(
+                    memory=_empty_memory(vector), scales=scales, stage=stage, stage_start=start
+                )
             show(max_iter if state.stage == len(stages) else len(state.losses) - 1, state.losses[-1])
             checkpoint.keep(state, last=state.stage == len(stages))
     return Trained(layout.unflatten(state.point.vector), state.losses, int(state.n_evals))

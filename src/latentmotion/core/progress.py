@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(title: str, total: int, verbose: bool | int) -> Iterator[Callable[[int, float], None]]:
-    """Gives a function of (steps done, current loss) that redraws the bar."""
+def progress(title: str, total: int, verbose: bool | int) -> Iterator[Callable[..., None]]:
+    """Gives a function of the steps done and, optionally, the loss, that redraws the bar."""
     if not verbose:
-        yield lambda done, loss: None
+        yield lambda done, loss=None: None
         return
 
     from rich.console import Console
@@ -23,4 +23,6 @@ def progress(title: str, total: int, verbose: bool | int) -> Iterator[Callable[[
     )
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total, loss="")
-        yield lambda done, loss: bar.update(task, completed=done, loss=f"loss {loss:.4g}")
+        yield lambda done, loss=None: bar.update(
+            task, completed=done, loss="" if loss is None else f"loss {loss:.4g}"
+        )

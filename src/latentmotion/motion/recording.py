@@ -49,7 +49,9 @@ class Recording:
         if values.ndim != 2:
             raise InputError(f"{self.name}: values must have shape (frames, channels), not {values.shape}")
         if self.rate is not None and not 0 < self.rate < np.inf:
-            raise InputError(f"{self.name}: the rate must be a positive number of frames a second, not {self.rate}")
+            raise InputError(
+                f"{self.name}: the rate must be a positive number of frames a second, not {self.rate}"
+            )
         n_frames, n_channels = values.shape
         times = np.arange(n_frames) / self.rate if self.times is None and self.rate else self.times
         units = (self.units,) * n_channels if isinstance(self.units, str) else self.units
@@ -86,7 +88,9 @@ class Recording:
 
     def take_channels(self, columns: Sequence[int]) -> Recording:
         """Only these columns, in this order, with their names and units."""
-        names, units = (None if of is None else [of[i] for i in columns] for of in (self.channels, self.units))
+        names, units = (
+            None if of is None else [of[i] for i in columns] for of in (self.channels, self.units)
+        )
         return replace(self, values=self.values[:, list(columns)], channels=names, units=units)
 
     def __getitem__(self, frames: slice) -> Recording:
