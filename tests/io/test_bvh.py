@@ -67,6 +67,7 @@ def test_names_units_rate_and_positions(path):
         (TEXT.replace("\n", "\r\n"), "ascii"),
         (TEXT.replace("\n", "\r"), "ascii"),
         (TEXT, "utf-16"),
+        (TEXT.replace(" ", "\xa0"), "utf-8"),
         ("Exported für us\n" + TEXT, "latin-1"),
         (TEXT.lower(), "ascii"),
         (TEXT.replace("\n", " \n\n").replace(" 0", "\t   0"), "ascii"),

@@ -71,6 +71,8 @@ def test_integer_files_of_intel_dec_and_mips(path, processor):
     assert (points.channels, points.units, points.rate) == (("Heel_x", "Heel_y", "Heel_z"), ("mm",) * 3, 50)
     np.testing.assert_array_equal(points.values, [[10, 20, 30], [np.nan] * 3, [10, 20, 30]])
     assert analog.rate == 100 and analog.values.ravel().tolist() == [1, -2] * 3
+    both = read_c3d(path, field="points,analog")
+    assert (both.values.shape, both.rate) == ((3, 4), 50)
 
 
 @pytest.mark.parametrize("long_frames", [None, 70_000])
@@ -86,8 +88,8 @@ def test_cut_stale_and_absurd_files(path):
         read(path, integer_file()[:540])
     with pytest.raises(InputError, match="claims 4000000000 frames"):
         read(path, integer_file(long_frames=4e9))
-    with pytest.warns(DataWarning, match="says 3 frames; the 2"):
-        assert len(read(path, integer_file()[:-12].ljust(1536, b"\0"))) == 2
+    with pytest.warns(DataWarning, match="says 100 frames; the 2"):
+        assert len(read(path, integer_file(frames=100)[:1048].ljust(1536, b"\0"))) == 2
 
 
 def test_300_markers_keep_their_names(path):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
+from itertools import filterfalse
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -36,6 +39,8 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _START = re.compile(rb"\bHIERARCHY\s++(?=ROOT)|^(?=\s{0,80}ROOT\b)", re.IGNORECASE)
+_END_OF_HEADER = re.compile(rb"Frame Time:[^\r\n]*+\r?\n")
+_TEXT_AT_ONCE = 1 << 16
 _SUFFIXES = {
     f"{a}{kind}".encode(): f"_{k}{a}"
     for a in "xyz"
@@ -58,17 +63,35 @@ _USUAL_RATES = (
 )
 
 
+class _Channels(NamedTuple):
+    """A joint's CHANNELS: the endings of their names, in the file's order and by kind."""
+
+    suffixes: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()
+    order: str = ""
+    moves: tuple[str, ...] = ("", "", "")
+
+
+@lru_cache(maxsize=64)
+def _parse_channels(count: bytes, kinds: bytes) -> _Channels:
+    suffixes = tuple(_SUFFIXES[word] for word in kinds.lower().split())
+    if not len(set(suffixes)) == len(suffixes) == int(count):
+        raise InputError(f"CHANNELS must list {int(count)} different channels such as Xrotation")
+    turns = tuple(suffix for suffix in suffixes if suffix[1] == "r")
+    moves = tuple(suffix if suffix in suffixes else "" for suffix in ("_tx", "_ty", "_tz"))
+    return _Channels(suffixes, turns, "".join(turn[2] for turn in turns).upper(), moves)
+
+
 @dataclass
 class _Node:
     name: str
     parent: int
     offset: list[float] | None = None
-    suffixes: list[str] = field(default_factory=list)
+    channels: _Channels = _Channels()  # noqa: RUF009 (a tuple)
 
     def joint(self, name: str) -> Joint:
-        turns = [suffix for suffix in self.suffixes if suffix[1] == "r"]
-        order = "".join([suffix[2] for suffix in turns]).upper()
-        translation = [name + suffix if suffix in self.suffixes else "" for suffix in ("_tx", "_ty", "_tz")]
+        _, turns, order, moves = self.channels
+        translation = [move and name + move for move in moves]
         return Joint(
             name, self.parent, self.offset or (), order, [name + turn for turn in turns], translation
         )
@@ -106,13 +129,9 @@ class _Header:
             node.offset = [parse_number(word, "") for word in statement["offset"].decode().split()]
             if math.isnan(sum(node.offset)):
                 raise InputError("OFFSET must be finite")
-        elif node and kind == "channels" and not node.suffixes:
-            node.suffixes = [_SUFFIXES[word] for word in statement["kinds"].lower().split()]
-            if len(set(node.suffixes)) != len(node.suffixes) or len(node.suffixes) != int(statement["count"]):
-                raise InputError(
-                    f"CHANNELS must list {int(statement['count'])} different channels such as Xrotation"
-                )
-            self.columns += [(self._open[-1], suffix) for suffix in node.suffixes]
+        elif node and kind == "channels" and not node.channels.suffixes:
+            node.channels = _parse_channels(statement["count"], statement["kinds"])
+            self.columns += [(self._open[-1], suffix) for suffix in node.channels.suffixes]
         elif node and kind == "end":
             self._enter(node.name + END_SUFFIX)
         elif node and kind == "close":
@@ -137,35 +156,47 @@ class _Header:
 
 def read_bvh(path: Path, *, up: str | None = None) -> Recording:
     """Read a BVH file. `up` is its vertical axis, by default "y" unless the body stands along z."""
-    header = _Header(path, read_utf8(path))
+    with path.open("rb", buffering=_TEXT_AT_ONCE) as file:
+        head = file.read(_TEXT_AT_ONCE)
+        if head.isascii() and _END_OF_HEADER.search(head):
+            return _read(_Header(path, head), file, up)
+    text = read_utf8(path)
+    return _read(_Header(path, text), BytesIO(text), up)
+
+
+def _read(header: _Header, file: BinaryIO, up: str | None) -> Recording:
     if not header.columns:
-        raise InputError(f"{path}: no joint has CHANNELS")
+        raise InputError(f"{header.path}: no joint has CHANNELS")
     names = distinct(node.name for node in header.nodes)
-    joints = [node.joint(name) for node, name in zip(header.nodes, names, strict=True)]
+    skeleton = Skeleton([node.joint(name) for node, name in zip(header.nodes, names, strict=True)])
     channels = [names[joint] + suffix for joint, suffix in header.columns]
     units = ["deg" if suffix[1] == "r" else "" for _, suffix in header.columns]
     rate = _rate(header.motion["seconds"].decode(), header.place(header.motion.end()))
-    values = _read_frames(header)
-    skeleton = Skeleton(joints, up or _vertical_axis(Skeleton(joints), channels, values))
-    return Recording(values, channels, units, rate, skeleton=skeleton, source=str(path))
+    values = _read_frames(header, file)
+    if (up := up or _vertical_axis(skeleton, channels, values)) != skeleton.up:
+        skeleton = Skeleton(skeleton.joints, up)
+    return Recording(values, channels, units, rate, skeleton=skeleton, source=str(header.path))
 
 
-def _read_frames(header: _Header) -> np.ndarray:
-    body = BytesIO(header.data)
-    body.seek(header.motion.end())
-    lines = body.readlines()
-    kept = [index for index, line in enumerate(lines) if not line.isspace()]
-    first_line = header.data.count(b"\n", 0, header.motion.end()) + 1
+def _read_frames(header: _Header, file: BinaryIO) -> np.ndarray:
+    """A little text at a time, which stays in the processor's cache."""
+    file.seek(header.motion.end())
+    declared, width = float(header.motion["frames"]), len(header.columns)
+    next_line = header.data.count(b"\n", 0, header.motion.end()) + 1
+    values, n_frames = bytearray(), 0
 
     def place(row: int) -> str:
-        return f"{header.path}, line {first_line + kept[row]}"
+        return f"{header.path}, line {[n for n, line in enumerate(lines, next_line) if line.strip()][row]}"
 
-    declared = float(header.motion["frames"])
-    if kept and len(kept) < declared and not lines[-1].endswith(b"\n"):
-        raise InputError(f"{place(-1)}: the file is cut in frame {len(kept)} of {declared:.0f}")
-    values = parse_rows([lines[index] for index in kept], len(header.columns), place)
-    check_frame_count(header.place(header.motion.end("frames")), declared, len(values))
-    return values
+    while lines := file.readlines(_TEXT_AT_ONCE):
+        rows = list(filterfalse(bytes.isspace, lines))
+        n_frames += len(rows)
+        if rows and n_frames < declared and not rows[-1].endswith(b"\n"):
+            raise InputError(f"{place(-1)}: the file is cut in frame {n_frames} of {declared:.0f}")
+        values += parse_rows(rows, width, place).tobytes()
+        next_line += len(lines)
+    check_frame_count(header.place(header.motion.end("frames")), declared, n_frames)
+    return np.frombuffer(values).reshape(n_frames, width)
 
 
 def _rate(frame_time: str, place: str) -> float | None:
@@ -185,7 +216,7 @@ def _rate(frame_time: str, place: str) -> float | None:
 
 def _vertical_axis(skeleton: Skeleton, channels: list[str], values: np.ndarray) -> str:
     """The format says y, but some programs write z: then the body is tall along z, at rest and posed."""
-    _, along_y, along_z = np.ptp(skeleton.rest_positions, axis=0)
+    _, along_y, along_z = np.ptp(skeleton.rest_positions, axis=0).tolist()
     if along_z <= along_y:
         return "y"
     posed = Rig(skeleton, channels).positions(values[:: len(values) // 20 + 1])

@@ -20,7 +20,7 @@ from latentmotion.motion.skeleton import END_SUFFIX, QUATERNION, Joint, Skeleton
 def write_bvh(path: Path, recording: Recording) -> None:
     """Write a BVH file whose joints are where the recording's are, in the same axes and length unit."""
     rig = _check(path, recording)
-    target = Skeleton(_bvh_joints(rig.skeleton))
+    target = Skeleton(list(_bvh_joints(rig.skeleton)))
     children: dict[int, list[int]] = {joint: [] for joint in range(-1, len(target))}
     for joint, parent in enumerate(target.parents):
         children[parent].append(joint)

@@ -10,6 +10,7 @@ import numpy as np
 from latentmotion.errors import DataWarning, InputError
 from latentmotion.io.c3d_file import C3dFile
 from latentmotion.io.frame_rows import distinct
+from latentmotion.io.joining import join_on_time
 from latentmotion.io.units import spell_unit
 from latentmotion.motion.recording import Recording
 
@@ -45,9 +46,7 @@ def read_c3d(path: Path, *, field: str | None = None) -> Recording:
     if len(parts) == 1:
         return parts[0]
     if len(parts[0]) != len(parts[1]):
-        from latentmotion.io.joining import join_on_time  # SciPy's filters are slow to import
-
-        return join_on_time(parts).replace(source=str(path))
+        return join_on_time(parts, ["points", "analog"])
     channels = distinct(name for part in parts for name in part.channels or ())
     units = [unit for part in parts for unit in part.units or ()]
     return parts[0].replace(values=np.hstack([part.values for part in parts]), channels=channels, units=units)

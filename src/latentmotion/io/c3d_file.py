@@ -14,6 +14,7 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.frame_rows import check_frame_count
+from latentmotion.io.text import decode_text
 
 BLOCK = 512
 _INTEL, _DEC, _MIPS = 84, 85, 86
@@ -153,4 +154,4 @@ class C3dFile:
 
 
 def _decode(text: bytes) -> str:
-    return text.decode(errors="replace").strip(" \0")
+    return decode_text(text).strip(" \0")

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import simdjson
@@ -18,14 +19,13 @@ MAX_DEPTH = 200
 MAX_FRAMES = 100_000_000
 _NUMBERS_AT_ONCE = 16_000
 _NOT_A_NUMBER = ("1.#IND", "1.#QNAN", "NAN(")  # how C on Windows prints it
-# Blanks become commas, and whatever else JSON gives a meaning to becomes a syntax error.
-_TO_JSON = bytes(b if b in b"0123456789+-.eE" else ord("," if b in b" \t" else "!") for b in range(256))
+_BLANK_TO_COMMA = np.uint8(ord(",") - ord(" "))
 
 
 def read_utf8(path: Path) -> bytes:
-    """The file's text as UTF-8 whose lines end in a line feed, perhaps after a carriage return."""
+    """The file's text as UTF-8 with plain blanks. Lines end in a line feed, perhaps after a carriage return."""
     data = path.read_bytes()
-    return data if data.isascii() and b"\n" in data else read_text(path).encode()
+    return data if data.isascii() and b"\n" in data else read_text(path).replace("\xa0", " ").encode()
 
 
 def parse_rows(
@@ -34,30 +34,34 @@ def parse_rows(
     """Rows of `width` numbers with blanks between them; `place(row)` says where one is, for messages."""
     parser = simdjson.Parser()
     step = _NUMBERS_AT_ONCE // max(width, 1) + 1
-    blocks = [np.empty((0, width))]
+    values = bytearray()
     for first in range(0, len(rows), step):
         block = rows[first : first + step]
         numbers = _parse_as_json(parser, block, width)
         if numbers is None:
             numbers = np.array([parse_row(row, width, place(i)) for i, row in enumerate(block, first)])
-        blocks.append(numbers.reshape(len(block), width))
-    return np.concatenate(blocks)
+        values += numbers.tobytes()
+    return np.frombuffer(values).reshape(len(rows), width)
 
 
 def _parse_as_json(parser: simdjson.Parser, rows: Sequence[bytes], width: int) -> np.ndarray | None:
     """simdjson is over twice as fast as NumPy's parsers. None unless every row is plain and complete."""
-    text = b"[[%b]]" % b"],[".join([row.strip().translate(_TO_JSON) for row in rows])
+    rows = list(map(bytes.strip, rows))
+    content = b"".join(rows)
+    if b"," in content or b"[" in content or b"]" in content:
+        return None
+    letters = np.frombuffer(b"[[%b]]" % b"],[".join(rows).replace(b"\t", b" "), np.uint8)
+    text = (letters + (letters == ord(" ")).view(np.uint8) * _BLANK_TO_COMMA).tobytes()
     try:
         try:
-            table = parser.parse(text)
+            table: Any = parser.parse(text)
         except ValueError:
             while b",," in text:  # columns lined up with several blanks
                 text = text.replace(b",,", b",")
             table = parser.parse(text)
-    except (ValueError, RuntimeError):
+        return np.frombuffer(table.as_buffer(of_type="d")) if set(map(len, table)) == {width} else None
+    except (ValueError, TypeError, RuntimeError):
         return None
-    assert isinstance(table, simdjson.Array)
-    return np.frombuffer(table.as_buffer(of_type="d")) if set(map(len, table)) == {width} else None
 
 
 def parse_row(row: bytes, width: int, place: str) -> list[float]:
@@ -71,11 +75,9 @@ def parse_row(row: bytes, width: int, place: str) -> list[float]:
 def parse_number(word: str, place: str) -> float:
     """A finite number, or NaN. Blanks part the numbers of these formats, so a comma is a decimal mark."""
     try:
-        number = (
-            math.nan if word.upper().lstrip("+-").startswith(_NOT_A_NUMBER) else float(word.replace(",", "."))
-        )
+        number = float(word.replace(",", "."))
     except ValueError:
-        number = math.inf
+        number = math.nan if word.upper().lstrip("+-").startswith(_NOT_A_NUMBER) else math.inf
     if math.isinf(number) or "_" in word:
         raise InputError(f"{place}: {word[:40]!r} is not a number")
     return number

@@ -140,7 +140,7 @@ class Rig:
         if len(self._eulers):
             present = self._angle_columns >= 0
             angles = self._orders.to_angles(turns[..., self._eulers, :, :])
-            angles = continuous_angles(angles, self._angles(start), may_flip=present.all(1))
+            angles = continuous_angles(angles, self._angles(start), may_flip=present.sum(1) == 3)
             values[..., self._angle_columns[present]] = (angles / self._to_radians)[..., present]
         if len(self._quaternions):
             columns = self.rotation_columns[self._quaternions]

@@ -13,6 +13,7 @@ from latentmotion.errors import InputError
 METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 QUATERNION = "quaternion"
 END_SUFFIX = "_End"
+_AXES = frozenset("XYZ")
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,15 @@ class Joint:
 
     def __post_init__(self) -> None:
         # Tuples of plain values make joints hashable and comparable.
-        for field in ("offset", "signs", "axes"):
-            object.__setattr__(self, field, tuple(map(float, getattr(self, field))))
-        for field in ("rotation", "translation"):
-            object.__setattr__(self, field, tuple(map(str, getattr(self, field))))
+        vars(self).update(
+            offset=tuple(map(float, self.offset)),
+            rotation=tuple(self.rotation),
+            translation=tuple(self.translation),
+            signs=tuple(map(float, self.signs)),
+            axes=tuple(map(float, self.axes)),
+        )
         is_quaternion = self.order == QUATERNION
-        if not is_quaternion and len(set(self.order) & set("XYZ")) != len(self.order):
+        if not is_quaternion and len(_AXES.intersection(self.order)) != len(self.order):
             raise InputError(
                 f"joint {self.name!r} must turn about different axes of X, Y, Z, not {self.order!r}"
             )
@@ -134,10 +138,11 @@ class Skeleton:
 
     @property
     def rest_positions(self) -> Float[np.ndarray, "joints 3"]:
-        positions = self.offsets
-        for parent, child in self.bones:
-            positions[child] += positions[parent]
-        return positions
+        places: list[tuple[float, float, float]] = []
+        for joint in self.joints:
+            x, y, z = places[joint.parent] if joint.parent >= 0 else (0.0, 0.0, 0.0)
+            places.append((x + joint.offset[0], y + joint.offset[1], z + joint.offset[2]))
+        return np.array(places).reshape(-1, 3)
 
     @property
     def size(self) -> float:

@@ -1,0 +1,127 @@
+"""Frames from lines of text, as they arrive."""
+
+from __future__ import annotations
+
+import csv
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from latentmotion.errors import DataWarning, InputError
+from latentmotion.io.tables.columns import SECONDS, Role, role_of, time_unit_in
+from latentmotion.io.tables.csv_writer import unescape
+from latentmotion.io.tables.numbers import is_word, parse_number
+from latentmotion.io.units import spell_unit, split_unit
+from latentmotion.live.frames import Frame
+from latentmotion.live.sequencing import Counts
+from latentmotion.motion.recording import Recording
+
+_NAME = "standard input"
+_WARNINGS = 5
+
+
+def _separator(line: str, width: int) -> str:
+    if marks := [mark for mark in "\t;" if mark in line]:
+        return marks[0]
+    words = line.split()
+    has_decimal_commas = len(words) == width and not any(word[-1] == "," or is_word(word) for word in words)
+    return "," if "," in line and not has_decimal_commas else " "
+
+
+class RowReader:
+    """Rows of numbers in the model's channels, or in any order under a header that names them.
+
+    The first line, which is read at once, settles the separator.
+
+    Attributes:
+        like: The model's channels, in the units that the header states.
+    """
+
+    def __init__(self, lines: Iterable[str], like: Recording) -> None:
+        self._lines = ((n, line) for n, line in enumerate(lines, 1) if line.strip() and line[0] != "#")
+        self.like = like
+        self._first = next(self._lines, None)
+        if self._first is None:
+            raise InputError(f"{_NAME} holds no rows")
+        number, line = self._first
+        self._width = like.values.shape[1]
+        self._columns = list(range(self._width))
+        self._clock: tuple[int, float] | None = None
+        self._separator = _separator(line, self._width)
+        cells = self._split(line)
+        if all(self._number(cell) is not None for cell in cells):
+            self._check_width(cells, f"{_NAME}, line {number}")
+        else:
+            self._read_header(cells, f"{_NAME}, line {number}")
+            self._first = None
+
+    def _split(self, line: str) -> list[str]:
+        if self._separator == " ":
+            return line.split()
+        try:
+            return next(csv.reader([line], delimiter=self._separator))
+        except csv.Error:
+            return [line]
+
+    def _number(self, cell: str) -> float | None:
+        number = parse_number(cell)
+        return None if number is None or math.isinf(number) else number
+
+    def _check_width(self, cells: list[str], place: str) -> None:
+        if len(cells) != self._width:
+            raise InputError(f"{place}: the row has {len(cells)} cells, where {self._width} are needed")
+
+    def _read_header(self, cells: list[str], place: str) -> None:
+        self._width = len(cells)
+        named = [split_unit(unescape(cell.strip())) for cell in cells]
+        roles = [role_of(cell) for cell in cells]
+        if self.like.channels:
+            column = {name.casefold(): index for index, (name, _) in enumerate(named)}
+            column |= {name: index for index, (name, _) in enumerate(named)}
+            self._columns = [column.get(name, column.get(name.casefold(), -1)) for name in self.like.channels]
+            if -1 in self._columns:
+                raise InputError(
+                    f"{place}: the header lacks {self.like.channel_name(self._columns.index(-1))}"
+                )
+            units = self.like.units or [""] * len(self._columns)
+            stated = [
+                unit and (named[index][1] or unit) for index, unit in zip(self._columns, units, strict=True)
+            ]
+            self.like = self.like.replace(units=stated)
+        else:
+            self._columns = [index for index, role in enumerate(roles) if role is Role.CHANNEL]
+            if len(self._columns) != self.like.values.shape[1]:
+                needed = self.like.values.shape[1]
+                raise InputError(
+                    f"{place}: the header has {len(self._columns)} channels, where {needed} are needed"
+                )
+        for index, role in enumerate(roles):
+            if role is Role.TIME and index not in self._columns and self._clock is None:
+                self._clock = (
+                    index,
+                    SECONDS.get(named[index][1] or spell_unit(time_unit_in(cells[index])), 1.0),
+                )
+
+    def _frame(self, line: str, place: str) -> Frame:
+        cells = self._split(line)
+        self._check_width(cells, place)
+        values = [self._number(cells[column]) for column in self._columns]
+        if None in values:
+            raise InputError(f"{place}: {cells[self._columns[values.index(None)]][:40]!r} is not a number")
+        if self._clock is None:
+            return Frame(np.array(values))
+        stamp = self._number(cells[self._clock[0]])
+        return Frame(np.array(values), None if stamp is None or math.isnan(stamp) else stamp * self._clock[1])
+
+    def frames(self, counts: Counts) -> Iterator[Frame]:
+        """A row that cannot be read is counted and left out; the first few are named."""
+        for number, line in chain([self._first] if self._first else [], self._lines):
+            try:
+                yield self._frame(line, f"{_NAME}, line {number}")
+            except InputError as error:
+                counts.malformed += 1
+                if counts.malformed <= _WARNINGS:
+                    warnings.warn(f"{error}; it was left out", DataWarning, stacklevel=2)
