@@ -115,9 +115,12 @@ class Cursor:
         return Prepared(frames, steps, held, step_of_frame, frame_of_step, times, self._like, self)
 
     def features_of_pose(self, values: Float[np.ndarray, " channels"]) -> Float[np.ndarray, " features"]:
-        """The features of a body that stands still in this pose, such as a goal. The cursor does not move."""
-        row = self._match.to_target(self._checked(np.asarray(values)[None]))
-        return self._scaling.apply(self._tracker.copy(forget_path=True).push(row, np.zeros(1))[0])
+        """The features that a pose, such as a goal, settles; NaN for the others. The cursor does not move."""
+        pose = self._match.to_target(self._checked(np.asarray(values)[None]))[0]
+        settled = self._preprocessor.features_of(np.flatnonzero(~np.isnan(pose)).tolist())
+        features = np.full(len(self._held), np.nan)
+        features[settled] = self._tracker.of_pose(pose)[settled]
+        return self._scaling.apply(features)
 
     def steps_for(self, n_frames: int) -> int:
         """How many future steps cover so many coming frames. It is the same after every frame."""

@@ -131,13 +131,17 @@ class Preprocessor:
         assert self.features.body is not None and self.usual_changes is not None
         return VarianceMap(self.features.body, self.usual_changes, self._view)
 
-    def features_of(self, channels: Sequence[str | int]) -> np.ndarray:
-        """The features that stand for these training channels or columns, each once."""
+    @cached_property
+    def _features_by_column(self) -> dict[int, list[int]]:
         features = self.features
         own = {int(column): [features.n_body_features + i] for i, column in enumerate(features.plain)}
-        own |= features.body.features_by_column(self._view) if features.body else {}
-        found = (feature for channel in channels for feature in own[column_of(channel, features.channels)])
-        return np.array(list(dict.fromkeys(found)), dtype=int)
+        return own | (features.body.features_by_column(self._view) if features.body else {})
+
+    def features_of(self, channels: Sequence[str | int]) -> np.ndarray:
+        """The features that stand for these training channels or columns, each once."""
+        columns = [column_of(channel, self.features.channels) for channel in channels]
+        found = dict.fromkeys(feature for column in columns for feature in self._features_by_column[column])
+        return np.array(list(found), dtype=int)
 
     def start(self, like: Recording | None = None) -> Cursor:
         """A cursor for frames in the channels, units, rate and skeleton of `like`, or of the training."""

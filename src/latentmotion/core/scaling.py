@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from latentmotion.errors import InputError
-from latentmotion.motion.units import measure_of
+from latentmotion.motion.units import BODY_UNIT, measure_of
 
 MODES = ("unit", "channel", "peak")
 # Spread below this share of a column's size is rounding, not signal.
@@ -31,8 +31,9 @@ class Scaling:
 
         Args:
             blocks: The training rows, in any number of pieces.
-            mode: "channel" gives each column variance 1. "unit" gives the columns of one kind of unit one
-                scale and a mean variance of 1. "peak" divides all by the largest centred absolute value.
+            mode: "unit" gives the columns of one kind of unit one scale and a mean variance of 1. "channel"
+                gives each column variance 1, except body features, which keep their weights. "peak" divides
+                all by the largest centred absolute value.
             units: One per column; None makes them all one unit.
         """
         if mode not in MODES:
@@ -44,8 +45,10 @@ class Scaling:
         if mode == "peak" and spread.any():
             peak = max(np.nanmax(np.abs(block - center), initial=0) for block in blocks)
             return cls(center, np.full(len(center), peak))
-        pooled = _scale_by_unit(center, spread, units or [""] * len(center))
-        return cls(center, np.where(spread > 0, spread, pooled) if mode == "channel" else pooled)
+        units = units or [""] * len(center)
+        pooled = _scale_by_unit(center, spread, units)
+        is_alone = (spread > 0) & (np.array(units) != BODY_UNIT) & (mode == "channel")
+        return cls(center, np.where(is_alone, spread, pooled))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         return (values - self.center) / self.scale

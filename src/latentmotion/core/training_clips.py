@@ -12,6 +12,7 @@ import numpy as np
 from latentmotion.errors import DataWarning, InputError
 from latentmotion.motion.matching import ChannelMatch
 from latentmotion.motion.recording import Recording
+from latentmotion.motion.units import measure_of
 
 FRAMES_AT_ONCE = 1024
 # Human movement is told well at this rate. It also sets how many frames a body's speeds are smoothed over
@@ -56,14 +57,13 @@ def check_observed(clips: Sequence[Recording], matches: Sequence[ChannelMatch]) 
 
 def common_layout(clips: Sequence[Recording]) -> Recording:
     """A recording of no frames with the channels that most clips have, so the odd one out is blamed."""
-    kinds = [
-        (clip.values.shape[1], frozenset(name.strip().casefold() for name in clip.channels or ()))
-        for clip in clips
-    ]
-    counts, widths = Counter(kinds), Counter(width for width, _ in kinds)
+    widths = [clip.values.shape[1] for clip in clips]
+    names = [frozenset(name.strip().casefold() for name in clip.channels or ()) for clip in clips]
+    kinds = [tuple(sorted(measure_of(unit)[0] for unit in clip.units or () if unit)) for clip in clips]
+    votes = Counter([*widths, *filter(None, names), *filter(None, kinds)])
     ranks = [
-        (widths[kind[0]], bool(kind[1]), counts[kind], clip.skeleton is not None, any(clip.units or ()))
-        for clip, kind in zip(clips, kinds, strict=True)
+        (votes[width], votes[named], clip.skeleton is not None, votes[kind])
+        for clip, width, named, kind in zip(clips, widths, names, kinds, strict=True)
     ]
     rates = Counter(clip.rate for clip in clips if clip.rate)
     rate = max(rates, key=lambda rate: (rates[rate], -rate), default=None)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from latentmotion.errors import InputError
 from latentmotion.motion.body import Body
-from latentmotion.motion.gaps import Rows, first_known, has_gaps, hold_last, pinned_to
+from latentmotion.motion.gaps import Rows, bridged, first_known, has_gaps, hold_last
 from latentmotion.motion.joint_body import JointBody
 from latentmotion.motion.joint_layout import JointLayout
 from latentmotion.motion.marker_layout import MarkerLayout
@@ -21,10 +22,8 @@ from latentmotion.motion.travel import Headings, Places, Seconds, Travel, floor_
 Features = Float[np.ndarray, "*batch time feature"]
 Values = Float[np.ndarray, "*batch time channel"]
 
-# Travel weighs as much as the way that the body goes in this many seconds.
-_TRAVEL_SECONDS = 0.15
-# A turn moves a body by about this many of its radii a radian.
-_TURN_LEVER = 0.6
+# Travel and turning weigh as much as the way that they take the body in this many seconds.
+_TRAVEL_SECONDS = 0.2
 _FRAMES_AT_ONCE = 512
 
 
@@ -39,7 +38,7 @@ class BodyTracker:
     """Values are in the training order and units throughout; `like` says whose skeleton they move.
 
     Attributes:
-        rest: The row of channels that stands in before any is known.
+        rest: The row of channels that stands in before any is known; NaN for markers.
     """
 
     def __init__(self, body: Body, like: Recording) -> None:
@@ -59,31 +58,39 @@ class BodyTracker:
             self._markers = body.layout
             self._set_radius(body.layout.radius)
         self._is_measured = self._markers is None
-        self.rest = self._joints.rest if self._joints else np.zeros(like.values.shape[1])
+        self.rest = self._joints.rest if self._joints else np.full(like.values.shape[1], np.nan)
 
     def _set_radius(self, radius: float) -> None:
         self._radius = radius
         self._point_weight = 1 / (radius * np.sqrt(len(self._points) or 1))
-        self._speed_weights = _TRAVEL_SECONDS * np.array([1 / radius, 1 / radius, _TURN_LEVER])
+        self._speed_weights = _TRAVEL_SECONDS * np.array([1 / radius, 1 / radius, 1])
 
-    def copy(self, *, forget_path: bool = False) -> BodyTracker:
+    def copy(self) -> BodyTracker:
         twin = copy.copy(self)
-        twin._travel = Travel() if forget_path else self._travel.copy()
+        twin._travel = self._travel.copy()
         return twin
 
-    def push(self, values: Rows, seconds: Seconds) -> tuple[list[Rows], Places, Headings]:
-        """The features in pieces, and where the body was."""
+    def forget_path(self) -> None:
+        self._travel = Travel()
+
+    def _locate(self, values: Rows) -> tuple[Places, Places, Any, Any]:
+        """Places and facings, and on the way to them the joints' state and the points in floor axes."""
+        points = None
         if len(self._points):
             points = values.take(self._points, axis=1) * self._point_scales
             if has_gaps(points):
                 points[np.isnan(points).any(axis=-1)] = np.nan
         if self._joints:
-            places, facings, located = self._joints.locate(values)
-        elif self._markers:
-            if not self._is_measured and (radius := self._markers.measure(points)):
-                self._is_measured = True
-                self._set_radius(radius)
-            places, facings = self._markers.locate(points, self._radius)
+            return *self._joints.locate(values), points
+        assert self._markers is not None and points is not None
+        if not self._is_measured and (radius := self._markers.measure(points)):
+            self._is_measured = True
+            self._set_radius(radius)
+        return *self._markers.locate(points, self._radius), None, points
+
+    def push(self, values: Rows, seconds: Seconds) -> tuple[list[Rows], Places, Headings]:
+        """The features in pieces, and where the body was."""
+        places, facings, located, points = self._locate(values)
         headings, speeds = self._travel.push(places, facings, seconds)
         pieces = self._joints.describe(values, located, headings) if self._joints else []
         if len(self._points):
@@ -118,7 +125,7 @@ class BodyTracker:
         if self._joints:
             values = self._joints.pose(features[..., :first_point], places, headings, base, start)
         else:
-            values = np.empty((*features.shape[:-1], len(self.rest)))
+            values = np.zeros((*features.shape[:-1], len(self.rest)))
         if len(self._points):
             points = features[..., first_point:-3].reshape(*features.shape[:-1], -1, 3) / self._point_weight
             points = turned(points, headings)
@@ -131,11 +138,14 @@ class BodyTracker:
         """Channels for a whole recording, on its own path and beside its own angles wherever it has them."""
         _, known_places, known_headings = self.push(recorded, seconds)
         speeds, intervals = features[:, -3:] / self._speed_weights, np.diff(seconds, prepend=seconds[0])
-        travel = Travel()
-        headings = pinned_to(known_headings, travel.turn(speeds, intervals))
-        places = pinned_to(known_places, travel.walk(speeds, intervals, headings))
         first = first_known(recorded, self.rest)
-        held = hold_last(recorded, first)
+        held, origin, travel = hold_last(recorded, first), np.zeros(len(recorded)), Travel()
+        # A heading lags, by another amount after a gap. What must not jump is the way that the body faces.
+        ahead = np.unwrap(np.angle(self._locate(self._pose(features, origin + 0j, origin, held, first))[1]))
+        headings = (
+            bridged(known_headings + ahead, travel.turn(speeds, intervals) + ahead, is_angle=True) - ahead
+        )
+        places = bridged(known_places, travel.walk(speeds, intervals, headings))
         smooth = self._pose(features, places, headings, held, first)
         if not self._joints:
             return smooth, headings

@@ -10,16 +10,15 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.motion.body import Body
+from latentmotion.motion.body import TRAVEL_NAMES, Body
 from latentmotion.motion.body_tracker import BodyTracker, Features, Values
 from latentmotion.motion.continuity import Continuity
 from latentmotion.motion.directions import Directions
-from latentmotion.motion.gaps import Rows, first_known, hold_last
+from latentmotion.motion.gaps import Row, Rows, first_known, hold_last
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.spread import VarianceMap
 from latentmotion.motion.travel import Headings, Seconds
-
-BODY_UNIT = "body"
+from latentmotion.motion.units import BODY_UNIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +88,14 @@ class FeatureTracker:
         self._continuous = features.reference
         self._recorded = np.full(len(features.channels), np.nan)
 
-    def copy(self, *, forget_path: bool = False) -> FeatureTracker:
+    def copy(self) -> FeatureTracker:
         twin = copy.copy(self)
-        twin._body = self._body and self._body.copy(forget_path=forget_path)
+        twin._body = self._body and self._body.copy()
         return twin
+
+    @property
+    def _last(self) -> Row:
+        return np.where(np.isnan(self._recorded), self._body.rest if self._body else np.nan, self._recorded)
 
     def _turn(self, values: Values, angles: Headings) -> Values:
         return self._directions.turn(values, angles) if self._directions else values
@@ -111,6 +114,16 @@ class FeatureTracker:
         pieces, _, headings = self._body.push(values, seconds)
         return np.concatenate([*pieces, self._follow(self._turn(values, -headings))], axis=1)
 
+    def of_pose(self, values: Row) -> Row:
+        """The features of one pose, which has no speed. Where it is NaN, the body stays as it last was."""
+        twin = self.copy()
+        if twin._body:
+            twin._body.forget_path()
+        features = twin.push(np.where(np.isnan(values), self._last, values)[None], np.zeros(1))[0]
+        if self._body:
+            features[self._split - len(TRAVEL_NAMES) : self._split] = np.nan
+        return features
+
     def stand_at_start(self, values: Rows) -> None:
         """Be where these frames begin."""
         first = first_known(values, self._recorded)[None]
@@ -122,8 +135,7 @@ class FeatureTracker:
         plain = self._continuity.resume(plain, self._continuous, self._recorded[self._plain])
         if self._body is None:
             return plain
-        last = np.where(np.isnan(self._recorded), self._body.rest, self._recorded)
-        values, headings = self._body.ahead(features[..., : self._split], intervals, last)
+        values, headings = self._body.ahead(features[..., : self._split], intervals, self._last)
         values[..., self._plain] = plain
         return self._turn(values, headings)
 

@@ -37,9 +37,16 @@ def first_known(rows: Rows, otherwise: Row) -> Row:
     return np.where(np.isnan(first), otherwise, first)
 
 
-def pinned_to(known: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+def bridged(known: np.ndarray, estimate: np.ndarray, *, is_angle: bool = False) -> np.ndarray:
     """One real or complex series, with each gap taking the shape of `estimate` and meeting both its ends."""
-    seen = np.flatnonzero(~np.isnan(known))
+    is_seen = ~np.isnan(known)
+    seen = np.flatnonzero(is_seen)
     if not len(seen):
         return estimate
-    return estimate + np.interp(np.arange(len(known)), seen, (known - estimate)[seen])
+    # The move onto the far end of a gap mixes a guess with a measurement, so the one before stands in.
+    moves = np.diff(estimate, prepend=estimate[0])
+    far_ends = np.flatnonzero(is_seen[1:] & ~is_seen[:-1]) + 1
+    moves[far_ends] = moves[far_ends - 1]
+    path = moves.cumsum()
+    misses = (known - path)[seen]
+    return path + np.interp(np.arange(len(known)), seen, np.unwrap(misses) if is_angle else misses)

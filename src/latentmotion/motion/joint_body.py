@@ -14,6 +14,10 @@ from latentmotion.motion.travel import Headings, Places, floor_axes, turned
 
 Rotations = Float[np.ndarray, "*batch joint 3 3"]
 
+# Bones that point less than this apart at rest differ by the performers' build, which is left out. More is
+# another rest pose, such as arms down for arms out.
+_BUILD_ANGLE = np.radians(25)
+
 
 class JointBody:
     """A `JointLayout` bound to a performer's skeleton, which may differ in size, rest pose and order.
@@ -132,12 +136,16 @@ def _same_joints(layout: JointLayout, like: Recording) -> np.ndarray:
 def _rest_turns(reference: Wire, offsets: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rotations that take the reference's rest pose to another's: as a whole, and joint by joint."""
     products = np.einsum("bx,by->bxy", offsets, reference.offsets) / reference.radius**2
-    whole = _nearest_rotation(products.sum(axis=0) + 1e-6 * np.eye(3))
+    whole = _unless_slight(_nearest_rotation(products.sum(axis=0) + 1e-6 * np.eye(3)), np.eye(3))
     each = np.einsum("jb,bxy->jxy", reference.bones_of(joints), products)
     # A single bone leaves the twist open, so it is taken from the whole.
-    return whole, _nearest_rotation(
-        each + (1e-3 * np.linalg.norm(each, axis=(1, 2), keepdims=True) + 1e-9) * whole
-    )
+    each += (1e-3 * np.linalg.norm(each, axis=(1, 2), keepdims=True) + 1e-9) * whole
+    return whole, _unless_slight(_nearest_rotation(each), whole)
+
+
+def _unless_slight(rotations: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    cosines = ((rotations * otherwise).sum(axis=(-2, -1), keepdims=True) - 1) / 2
+    return np.where(cosines < np.cos(_BUILD_ANGLE), rotations, otherwise)
 
 
 def _nearest_rotation(matrices: np.ndarray) -> np.ndarray:

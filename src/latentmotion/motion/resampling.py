@@ -3,41 +3,55 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from jaxtyping import Float, Int
 
 # The filter against aliasing, in steps and cycles a step. At 30 Hz it lags by 25 ms, keeps movement up to
-# 8 Hz within a tenth, and leaves at most a twentieth of anything above 18 Hz.
-DELAY = 0.75
+# 10 Hz within a tenth, and leaves at most a twentieth of anything above 20 Hz.
+_DELAY = 0.75
 _SPAN = 4
 _PASS_EDGE, _STOP_EDGE = 0.15, 0.6
-_FEWEST_TAPS_A_STEP, _MOST_DESIGNED_TAPS_A_STEP = 4, 16
+_FINE_TAPS_A_STEP = 24
+_FEWEST_TAPS_A_STEP = 4
 # Lost frames are bridged by a straight line up to this many steps or frames; past it the steps are missing.
 _LONGEST_BRIDGE = 3.5
+# Rates that differ by less than this share, as do 29.97 and 30 Hz, count as one.
+_SAME_RATE = 2e-3
 _TAPS_AT_ONCE = 2048
 _TOLERANCE = 1e-6
 
 
-@lru_cache(maxsize=16)
-def low_pass(taps_a_step: int) -> tuple[Float[np.ndarray, " taps"], Float[np.ndarray, " taps"]]:
+@cache
+def _fine_low_pass() -> tuple[Float[np.ndarray, " taps"], Float[np.ndarray, " taps"]]:
     """Lags in steps and their weights: the least-squares fit to a pure delay below the pass edge.
 
     A symmetric filter of this quality would lag by half its span. This one is lopsided, and still passes
     constants and ramps exactly.
     """
-    lags = np.arange(_SPAN * taps_a_step + 1) / taps_a_step
-    if taps_a_step > _MOST_DESIGNED_TAPS_A_STEP:
-        weights = np.interp(lags, *low_pass(_MOST_DESIGNED_TAPS_A_STEP))
-        return lags, weights / weights.sum()
-    frequencies = np.linspace(0, taps_a_step / 2, 64 * taps_a_step + 1)
-    passed = frequencies <= _PASS_EDGE
-    emphasis = np.select([passed, frequencies >= _STOP_EDGE], [1.0, 3.0], 0.02)
-    response = emphasis[:, None] * np.exp(-2j * np.pi * np.outer(frequencies, lags - DELAY))
-    moments = np.stack([np.ones_like(lags), lags - DELAY])
+    lags = np.arange(_SPAN * _FINE_TAPS_A_STEP + 1) / _FINE_TAPS_A_STEP
+    frequencies = np.linspace(0, _FINE_TAPS_A_STEP / 2, 20 * _FINE_TAPS_A_STEP + 1)
+    passed = frequencies <= _PASS_EDGE + _TOLERANCE
+    emphasis = np.where(passed | (frequencies >= _STOP_EDGE - _TOLERANCE), 1, 0.02)
+    response = emphasis[:, None] * np.exp(-2j * np.pi * np.outer(frequencies, lags - _DELAY))
+    moments = np.stack([np.ones_like(lags), lags - _DELAY])
     system = np.block([[(response.conj().T @ response).real, moments.T], [moments, np.zeros((2, 2))]])
     return lags, np.linalg.solve(system, np.r_[passed @ response.real, 1, 0])[: len(lags)]
+
+
+@lru_cache(maxsize=16)
+def _low_pass(taps_a_step: int) -> tuple[Float[np.ndarray, " taps"], Float[np.ndarray, " taps"]]:
+    """The same filter for straight lines between so many taps: two neighbours share each weight."""
+    lags, weights = _fine_low_pass()
+    if taps_a_step > _FINE_TAPS_A_STEP:
+        shared = np.interp(np.arange(_SPAN * taps_a_step + 1) / taps_a_step, lags, weights)
+    else:
+        shared = (
+            np.maximum(1 - np.abs(np.arange(_SPAN * taps_a_step + 1)[:, None] - lags * taps_a_step), 0)
+            @ weights
+        )
+    return np.arange(len(shared)) / taps_a_step, shared / shared.sum()
 
 
 class Resampler:
@@ -48,10 +62,11 @@ class Resampler:
     """
 
     def __init__(self, frames_a_step: float, n_columns: int, *, filtered: bool) -> None:
-        is_whole = abs(frames_a_step - round(frames_a_step)) < _TOLERANCE * frames_a_step
+        is_whole = abs(frames_a_step - round(frames_a_step)) < _SAME_RATE * frames_a_step
         self.frames_a_step = round(frames_a_step) if is_whole else frames_a_step
-        taps_a_step = max(math.ceil(self.frames_a_step), _FEWEST_TAPS_A_STEP)
-        lags, weights = low_pass(taps_a_step) if filtered else (np.zeros(1), np.ones(1))
+        # Taps that fall between frames must be closer, or the corners of the lines would alias.
+        taps_a_step = max(math.ceil(self.frames_a_step * (1 if is_whole else 2)), _FEWEST_TAPS_A_STEP)
+        lags, weights = _low_pass(taps_a_step) if filtered else (np.zeros(1), np.ones(1))
         self._lags, self._weights = lags * self.frames_a_step, weights
         self._delay = float(lags @ weights)
         self._may_pass_through = self.frames_a_step == 1 and not filtered

@@ -2,6 +2,8 @@
 
 import math
 
+# Of body features, which are already weighed against each other.
+BODY_UNIT = "body"
 _LENGTHS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _ANGLES = {"rad": 1.0, "deg": math.pi / 180}
 _KINDS = {
