@@ -22,6 +22,9 @@ from latentmotion.errors import InputError, TrainingInterrupted
 @click.option("--no-labels", is_flag=True, help="Learn to encode and forecast only.")
 @click.option("--encoder-only", is_flag=True, help="Learn the latent space only.")
 @click.option("--resume", is_flag=True, help="Go on from where the same command was stopped.")
+@click.option(
+    "--checkpoint-seconds", type=POSITIVE, default=10, metavar="S", help="How often to save the state."
+)
 @seed_option
 @quiet_option
 @reading_options
@@ -30,6 +33,7 @@ def command(
     output: Path,
     no_labels: bool,
     resume: bool,
+    checkpoint_seconds: float,
     reading: dict[str, Any],
     **settings: Any,
 ) -> None:
@@ -45,7 +49,7 @@ def command(
     kept = output.with_name(f".{output.name}.checkpoints")
     if not resume:
         forget_checkpoints(kept)
-    with lm.checkpoints(kept), _Interruptions() as interrupted:
+    with lm.checkpoints(kept, checkpoint_seconds), _Interruptions() as interrupted:
         model.fit(clips)
     if interrupted:
         # A model that is cut short must not take the place of a finished one.

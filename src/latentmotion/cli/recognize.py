@@ -67,7 +67,6 @@ def _in_words(answer: dict[str, Any]) -> str:
         span = f"frames {part['start'] + 1:6} to {part['stop']:6}"
         if part["start_seconds"] is not None:
             span = f"{part['start_seconds']:8.2f} to {part['stop_seconds']:8.2f} s"
-        lines.append(
-            f"  {span}  {part['label']} ({'unfamiliar' if part['unknown'] else format(part['probability'], '.0%')})"
-        )
+        surety = "unfamiliar" if part["unknown"] else f"{part['probability']:.0%}"
+        lines.append(f"  {span}  {part['label']} ({surety})")
     return "\n".join(map(printable, lines))

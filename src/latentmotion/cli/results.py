@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os.path
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def emit(results: Sequence[Recording], output: Path | None, inputs: Sequence[Path]) -> None:
-    """Print one result as CSV, write it to a file, or write each as CSV in a folder (a path with no suffix)."""
+    """Print a result as CSV, write it to a file, or write each as CSV in a folder (a path with no suffix)."""
     from latentmotion.io.tables.csv_writer import format_table
     from latentmotion.io.writing import write
 
@@ -37,8 +38,6 @@ def emit(results: Sequence[Recording], output: Path | None, inputs: Sequence[Pat
 
 def _names(results: Sequence[Recording]) -> list[str]:
     """The sources' paths below their common folder, so that `bend/1.bvh` and `kick/1.bvh` stay apart."""
-    import os.path
-
     sources = [Path(result.name).absolute() for result in results]
     root = os.path.commonpath([os.path.normpath(source.parent) for source in sources])
     whole = [os.path.relpath(source, root) for source in sources]

@@ -7,6 +7,7 @@ state that the same loop left behind. No model needs to know about this.
 from __future__ import annotations
 
 import hashlib
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -87,5 +88,7 @@ def forget_checkpoints(folder: Path) -> None:
     """Delete the checkpoints in a folder, and the folder if nothing else is in it."""
     for path in folder.glob("*.checkpoint"):
         path.unlink()
+    for path in folder.glob(".writing-*"):  # Left by a process that was killed while it saved.
+        shutil.rmtree(path)
     with suppress(OSError):
         folder.rmdir()
