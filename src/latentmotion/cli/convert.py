@@ -43,5 +43,10 @@ def command(
     *sources, target = (*paths, output) if output else paths
     if not sources:
         raise click.UsageError("name a target after the source, or with -o")
+    # After `convert *.csv`, the last of the user's recordings stands where the target does.
+    if not output and target.is_file() and (len(sources) > 1 or target.suffix == sources[0].suffix):
+        raise click.UsageError(
+            f"{target}: exists, and may be meant as a source; to replace it, put -o before it"
+        )
     for path in convert(sources, target, to=to, resample=resample, positions=positions, **reading):
         click.echo(path)

@@ -41,7 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options, and hand those given to the command as one dict, `reading`, for `read_all(paths, **reading)`."""
+    """Add the options. Those given reach the command as one dict, for `read_all(paths, **reading)`."""
 
     @wraps(command)
     def with_reading(*args: Any, **kwargs: Any) -> Any:

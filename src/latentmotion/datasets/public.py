@@ -48,8 +48,8 @@ def _read(name: str, suffix: str, pattern: str) -> list[Recording]:
 def load_xsens() -> list[Recording]:
     """The VTSFE paper's 7 actions × 10 takes: 70 frames of 23 segment positions about the centre of mass.
 
-    In metres, without a rate. The group is the take's number. Recorded at Inria by Chaveroche, Malaisé, Colas,
-    Charpillet and Ivaldi, who call it open source; text export by Oriane Dermy.
+    In metres, without a rate. The group is the take's number. Recorded at Inria by Chaveroche, Malaisé,
+    Colas, Charpillet and Ivaldi, who call it open source; text export by Oriane Dermy.
     """
     channels = [f"{segment}_{axis}" for segment in _XSENS_SEGMENTS for axis in "xyz"]
     takes = _read("xsens", ".txt", "{label}/record{group}")

@@ -16,12 +16,12 @@ from latentmotion.io.atomic import replacing
 
 _HOST = "https://raw.githubusercontent.com"
 _LAWRENCE = "lawrennd/datasets_mirror/2eb6dce7501464457465facc7ef9334250efe4b4"
-_NO_LICENCE = "No licence comes with the files; cite their makers."
+_UNSTATED = "Not stated here; cite its makers."
 
 
 @dataclass(frozen=True)
 class Source:
-    """`folder` is the data set's place under LATENTMOTION_DATA; `repository` is owner/name/commit on GitHub."""
+    """`folder` is its place under LATENTMOTION_DATA; `repository` is owner/name/commit on GitHub."""
 
     folder: str
     repository: str
@@ -33,7 +33,7 @@ SOURCES = {
     "xsens": Source(
         "folders/xsens",
         "DermyO/Multimodal-prediction-of-intention-with-ProMPs/cec717117ba5c230844b9b0be76654e51367af2e",
-        "Recorded at Inria by Chaveroche, Malaisé, Colas, Charpillet and Ivaldi; text export by Oriane Dermy.",
+        "Recorded at Inria by Chaveroche, Malaisé, Colas, Charpillet and Ivaldi; exported by Oriane Dermy.",
         "Their VTSFE paper calls the data open source; cite it.",
     ),
     "hdm05": Source(
@@ -49,10 +49,10 @@ SOURCES = {
         "Free to use.",
     ),
     "oil_flow": Source(
-        "gp/oil_flow", _LAWRENCE, "Simulated three-phase oil flow, by Bishop and James.", _NO_LICENCE
+        "gp/oil_flow", _LAWRENCE, "Simulated three-phase oil flow, by Bishop and James.", _UNSTATED
     ),
     "frey_faces": Source(
-        "gp/frey_faces", _LAWRENCE, "Images of Brendan Frey's face, by Brendan Frey.", _NO_LICENCE
+        "gp/frey_faces", _LAWRENCE, "Images of Brendan Frey's face, by Brendan Frey.", _UNSTATED
     ),
 }
 
@@ -74,8 +74,8 @@ def listing(name: str) -> dict[str, tuple[str, str]]:
 def fetch(name: str) -> Path:
     """The folder with a data set's own files, each checked against its SHA-256.
 
-    They are downloaded once, into LATENTMOTION_CACHE or else the user's cache folder, from LATENTMOTION_MIRROR
-    or else GitHub. Where LATENTMOTION_DATA is set they are taken from that folder, and nothing is downloaded.
+    They are downloaded once, into LATENTMOTION_CACHE or else the user's cache folder, from GitHub or
+    LATENTMOTION_MIRROR. Where LATENTMOTION_DATA is set they are taken from there, and nothing is downloaded.
     """
     source, entries = _source(name), listing(name)
     cache = Path(os.environ.get("LATENTMOTION_CACHE") or user_cache_path("latentmotion") / "data") / name
@@ -91,7 +91,8 @@ def fetch(name: str) -> Path:
         origin = folder
     if lacking := _lacking(folder, entries):
         raise InputError(
-            f"{origin}: {lacking[0]} is missing or differs from the published file; unset LATENTMOTION_DATA to download it"
+            f"{origin}: {lacking[0]} is missing or differs from the published file; "
+            "unset LATENTMOTION_DATA to download it"
         )
     return folder
 
@@ -143,5 +144,6 @@ def _download(name: str, cache: Path, entries: dict[str, tuple[str, str]]) -> No
             ) from error
         except OSError as error:
             raise InputError(
-                f"{address}: could not be downloaded to {target.parent} ({type(error).__name__}); try again, or set LATENTMOTION_DATA to a local copy"
+                f"{address}: could not be downloaded to {target.parent} ({type(error).__name__}); "
+                "try again, or set LATENTMOTION_DATA to a local copy"
             ) from error

@@ -51,9 +51,9 @@ def _read_case(place: str, line: str, tags: dict[str, list[str]]) -> Recording:
     if is_stamped:
         return _stamped(place, series).replace(label=label)
     channels = [_numbers(place, text.split(",")) for text in series]
-    if len({len(channel) for channel in channels}) > 1:
+    if len(lengths := set(map(len, channels))) > 1:
         raise InputError(
-            f"{place}: its channels have from {min(map(len, channels))} to {max(map(len, channels))} values; write ? for a gap"
+            f"{place}: its channels have from {min(lengths)} to {max(lengths)} values; write ? for a gap"
         )
     return Recording(np.column_stack(channels), label=label)
 
@@ -104,6 +104,6 @@ def _check_shapes(
         found = recording.values.shape
         if found[1] != n_channels or (is_equal and found[0] != n_frames):
             raise InputError(
-                f"{path}, line {line}: has {found[1]} channels of {found[0]} values, where line {lines[0]} has "
-                f"{n_channels} of {n_frames}"
+                f"{path}, line {line}: has {found[1]} channels of {found[0]} values, "
+                f"where line {lines[0]} has {n_channels} of {n_frames}"
             )

@@ -20,7 +20,8 @@ def rate_of(times: np.ndarray) -> float | None:
     run_steps = steps if is_rounded else steps[~is_long]
     mean = float(run_steps.mean())
     n_runs = 1 if is_rounded else 1 + int(is_long.sum())
-    error = min(n_runs * float(np.abs(run_steps - mean).max()) * 2 / run_steps.sum(), 0.02) + 1e-9
+    noise = max(float(np.abs(run_steps - mean).max()), float(np.spacing(np.abs(times).max())))
+    error = min(2 * n_runs * noise / run_steps.sum(), 0.02) + 1e-9
     return _round_within(1 / mean, error)
 
 
@@ -47,5 +48,6 @@ def warn_of_jumps(name: str, times: np.ndarray, rate: float) -> None:
     if lost > 0 and (steps > JUMP).any():
         first = times[np.argmax(steps > JUMP)] - times[0]
         warn(
-            f"{name}: the clock skips {lost} frames, first after {first:.6g} s; the rows present keep their times"
+            f"{name}: the clock skips {lost} frames, first after {first:.6g} s; "
+            "the rows present keep their times"
         )

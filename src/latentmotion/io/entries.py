@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from latentmotion.errors import InputError
 from latentmotion.io.messages import quoted, warn
@@ -74,6 +75,10 @@ def _labelled(entry: Entry) -> Recording:
                 f"{entry.path}: its rate is given as {quoted(entry.facts['rate'])}, not as a positive number"
             )
         recording = with_rate(recording, rate)
+    # macOS stores the accents in file names apart from their letters.
+    known = {
+        field: normalize("NFC", value) if isinstance(value, str) else value for field, value in known.items()
+    }
     return recording.replace(**known) if known else recording
 
 

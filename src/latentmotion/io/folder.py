@@ -18,7 +18,7 @@ from latentmotion.io.tables.dialects import load_sheets, read_sheets
 from latentmotion.motion.recording import Recording
 
 _STRAY_NAME = re.compile(
-    r"\.|~\$|__(macosx|pycache)__$|(readme|licen[cs]e|copying|changelog|citation)\b|thumbs\.db$|.*~$", re.I
+    r"\.|~\$|__macosx$|__pycache__$|(readme|licen[cs]e|copying|changelog|citation)\b|thumbs\.db$|.*~$", re.I
 )
 _STRAY_SUFFIXES = frozenset(
     [
@@ -67,7 +67,7 @@ def read_folder(folder: AnyPath, **options: Any) -> list[Recording]:
 
 
 def read_all(paths: AnyPath | Iterable[AnyPath], **options: Any) -> list[Recording]:
-    """Read every recording in some files and folders. One file may hold many. Keywords as for `read_folder`."""
+    """Read every recording in some files and folders; a file may hold many. Keywords as for `read_folder`."""
     settings = ReadOptions(**options)
     places = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     entries = [

@@ -45,7 +45,7 @@ def join_on_time(parts: Sequence[Recording], names: Sequence[str] | None = None)
 
 def _channels(parts: Sequence[Recording], names: Sequence[str]) -> list[str]:
     uses = Counter(channel for part in parts for channel in set(part.channels or ()))
-    channels = []
+    channels: list[str] = []
     for part, name in zip(parts, names, strict=True):
         own = part.channels or [str(column + 1) for column in range(part.values.shape[1])]
         # A skeleton finds its channels by name, so they keep theirs.

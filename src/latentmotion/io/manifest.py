@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from latentmotion.io.reading import opening
 from latentmotion.io.tables.columns import Role, chosen_roles, name_key, role_of
 from latentmotion.io.tables.dialects import load_sheets
 from latentmotion.io.tables.layout import check_widths
-from latentmotion.io.tables.numbers import holds_numbers, read_numbers
+from latentmotion.io.tables.numbers import holds_numbers, is_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet
 
 _FIELDS = {"rate": "rate", "fps": "rate", "framerate": "rate", "samplerate": "rate", "part": "part"}
@@ -44,9 +45,8 @@ class Manifest:
         ]:
             warn(f"{self.path}: has no row for {listed(unlisted)}")
         if unused := sorted(set(range(len(self.body))).difference(*rows_of)):
-            warn(
-                f"{self.path}, line {self.body.lines[unused[0]]}: names no recording that was read ({len(unused)} such rows)"
-            )
+            line = self.body.lines[unused[0]]
+            warn(f"{self.path}, line {line}: names no recording that was read ({len(unused)} such rows)")
         return [self._fill(entry, rows, is_asked_for) for entry, rows in zip(entries, rows_of, strict=True)]
 
     def _match(self, entries: list[Entry]) -> list[list[int]]:
@@ -80,13 +80,16 @@ class Manifest:
             return entry
         recording, own = entry.recording, self.body.take(rows)
         texts = {field: own.texts(column) for field, column in self.columns.items()}
-        facts = {field: texts[field][0] for field in ("label", "group", "rate", "part") if field in texts}
+        facts: dict[str, str] = {
+            field: texts[field][0] for field in ("label", "group", "rate", "part") if field in texts
+        }
         facts["take"] = texts["sequence"][0] if "sequence" in texts else ""
         if len(rows) > 1:
             if len(rows) != len(recording) or "label" not in texts:
                 raise own.error(
                     0,
-                    f"{recording.name} has {len(rows)} rows here, for {len(recording)} frames; list it once, or label each frame",
+                    f"{recording.name} has {len(rows)} rows here, for {len(recording)} frames; "
+                    "list it once, or label each frame",
                 )
             order = (
                 np.argsort(read_numbers(own, [self.columns["clock"]])[:, 0], kind="stable")
@@ -105,7 +108,7 @@ class Manifest:
 
 def _tails(path: Path) -> list[str]:
     """Every way to name a file, from its whole path down to its bare stem."""
-    parts = [part.casefold().strip("\\/") for part in path.absolute().parts]
+    parts = [normalize("NFC", part).casefold().strip("\\/") for part in path.absolute().parts]
     tails = ["/".join(parts[start:]).lstrip("./") for start in range(len(parts))]
     return [form for tail in tails for form in (tail, tail.removesuffix(path.suffix.casefold()))]
 
@@ -116,7 +119,8 @@ def read_manifest(path: Path, options: ReadOptions) -> Manifest:
     found = _parse(path, sheets[0], options)
     if found is None:
         raise InputError(
-            f"{path}: a manifest needs a 'file' or 'sequence' column, and one of 'label', 'group', 'rate' and 'part'"
+            f"{path}: a manifest needs a 'file' or 'sequence' column, "
+            "and one of 'label', 'group', 'rate' and 'part'"
         )
     return _checked(*found)
 
@@ -150,6 +154,8 @@ def _checked(manifest: Manifest, headings: list[str]) -> Manifest:
 def _parse(path: Path, sheet: Sheet, options: ReadOptions) -> tuple[Manifest, list[str]] | None:
     for row in range(min(len(sheet) - 1, _TITLE_ROWS)):
         headings = sheet.filled(row)
+        if any(map(is_number, headings)) or len(sheet.filled(row + 1)) > len(headings):
+            continue  # A title such as `Trial,3,Subject,5`.
         chosen = chosen_roles(headings, options)
         columns: dict[str, int] = {role.value: column for column, role in chosen.items()}
         for column, heading in enumerate(headings):

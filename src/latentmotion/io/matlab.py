@@ -1,5 +1,7 @@
 """MATLAB's .mat files, up to version 7.2."""
 
+import io
+import struct
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -12,9 +14,10 @@ from scipy.io.matlab import MatReadError
 
 from latentmotion.errors import InputError
 from latentmotion.io.arrays import from_variables, is_numeric
+from latentmotion.io.matlab_check import check_framing
+from latentmotion.io.messages import quoted
 from latentmotion.motion.recording import Recording
 
-_DEEPEST = 32
 _DAMAGE = (
     MatReadError,
     ValueError,
@@ -23,7 +26,7 @@ _DAMAGE = (
     ArithmeticError,
     OSError,
     MemoryError,
-    RecursionError,
+    struct.error,
     UnboundLocalError,
     zlib.error,
 )
@@ -31,42 +34,40 @@ _DAMAGE = (
 
 def read_mat(path: Path, *, field: str | None = None, layout: str | None = None) -> list[Recording]:
     """A matrix is one recording; a cell array or an array of structures is many. Fields are named `a.b`."""
-    with path.open("rb") as file, warnings.catch_warnings():
+    data = path.read_bytes()
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            contents = loadmat(file)
+            check_framing(data)
+            contents = loadmat(io.BytesIO(data))
         except NotImplementedError as error:
             raise InputError(
                 f"{path}: version 7.3 is not read; save it again with save(..., '-v7')"
             ) from error
         except _DAMAGE as error:
-            raise InputError(f"{path}: is damaged or not a MATLAB file ({str(error)[:80]})") from error
+            raise InputError(f"{path}: is damaged or not a MATLAB file ({quoted(error)})") from error
     variables = {
         name: found
         for key, value in contents.items()
         if not key.startswith("__")
-        for name, found in _flatten(path, key, value, 0)
+        for name, found in _flatten(key, value)
     }
     return from_variables(str(path), variables, field, layout)
 
 
-def _flatten(
-    path: Path, name: str, value: Any, depth: int
-) -> Iterator[tuple[str, np.ndarray | list[np.ndarray]]]:
-    if depth > _DEEPEST:
-        raise InputError(f"{path}: its cells or structures are nested over {_DEEPEST} deep")
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, np.ndarray | list[np.ndarray]]]:
     if not isinstance(value, np.ndarray) or not value.size:
         return
     if value.dtype.names:
         for field in value.dtype.names:
-            yield from _flatten(path, f"{name}.{field}", value[field], depth + 1)
+            yield from _flatten(f"{name}.{field}", value[field])
     elif not value.dtype.hasobject:
         # MATLAB has no vectors: a row or a column is a matrix too.
         yield name, value.ravel() if value.ndim == 2 and 1 in value.shape else value
     elif value.size == 1:
-        yield from _flatten(path, name, value.item(), depth + 1)
+        yield from _flatten(name, value.item())
     else:
-        yield from _gathered([dict(_flatten(path, name, cell, depth + 1)) for cell in value.ravel(order="F")])
+        yield from _gathered([dict(_flatten(name, cell)) for cell in value.ravel(order="F")])
 
 
 def _gathered(cells: list[dict[str, Any]]) -> Iterator[tuple[str, np.ndarray | list[np.ndarray]]]:

@@ -14,7 +14,7 @@ from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import continuous_quaternions, matrix_to_quaternion, quaternion_to_matrix
 
 MOST_VALUES = 500_000_000
-# Run forwards and backwards, this keeps 98% at 0.3 of the new rate and under 1% from its Nyquist frequency on.
+# Run both ways, this keeps 97% at 0.3 of the new rate and under 1% from its Nyquist frequency on.
 _ORDER, _CUTOFF = 8, 0.375
 _TURNS = {"deg": 360.0, "rad": 2 * np.pi}
 
@@ -91,13 +91,13 @@ class _Sampler:
 
 
 def _filtered(sections: np.ndarray, values: np.ndarray, ratio: float) -> np.ndarray:
-    """The trend is set aside, since the filter starts at rest and would bend it at the ends of a short take."""
+    """The trend is set aside: the filter starts at rest, and would bend it at the ends of a short take."""
     trend = np.linspace(values[0], values[-1], len(values))
     return trend + sosfiltfilt(sections, values - trend, axis=0, padlen=min(len(values) - 1, int(20 * ratio)))
 
 
 def _with_turns(recording: Recording, sampler: _Sampler) -> np.ndarray:
-    """Sample every channel, going round rather than across a wrap of an angle or a quaternion's change of sign."""
+    """Sample every channel, without crossing the wrap of an angle or a quaternion's change of sign."""
     values, wraps = recording.values.copy(), []
     for column, unit in enumerate(recording.units or ()):
         seen = np.isfinite(values[:, column])

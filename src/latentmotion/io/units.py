@@ -49,9 +49,12 @@ def spell_unit(text: str) -> str:
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """`Knee (deg)` as a name and a unit. Brackets around anything else belong to the name."""
+    """`Knee (deg)` as a name and a unit; `(-)` is no unit. Other brackets belong to the name."""
     found = (
         _BRACKETED.fullmatch(heading.replace("（", "(").replace("）", ")")) if len(heading) < 200 else None
     )
-    unit = found and known_unit(found[2] or found[3])
-    return (found[1], unit) if found and unit else (heading, "")
+    if found is None:
+        return heading, ""
+    text = found[2] or found[3]
+    unit = known_unit(text)
+    return (found[1], unit or "") if unit or text == "-" else (heading, "")

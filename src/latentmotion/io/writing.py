@@ -25,7 +25,7 @@ SUFFIXES = tuple(_WRITERS)
 
 
 def write(path: AnyPath, recording: Recording | np.ndarray) -> None:
-    """Write a recording, or an array of shape (frames, channels). A failure leaves an earlier file as it was."""
+    """Write a recording or a (frames, channels) array. A failure leaves an earlier file as it was."""
     target = Path(path).expanduser()
     module, function = _WRITERS[check_writable(target)]
     clip = recording if isinstance(recording, Recording) else Recording(recording)

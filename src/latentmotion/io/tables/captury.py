@@ -71,7 +71,5 @@ def _aligned(headings: list[Heading], n_cells: int, file: str) -> list[Heading]:
         aligned[varus:varus] = [None] * _MATRIX
     if len(aligned) == n_cells:
         return aligned
-    warn(
-        f"{file}: its rows have {n_cells} cells but its header names {len(headings)}; the names may be shifted"
-    )
+    warn(f"{file}: its rows have {n_cells} cells for {len(headings)} names, which may be shifted")
     return headings + [None] * (n_cells - len(headings))

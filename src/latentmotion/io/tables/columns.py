@@ -28,12 +28,14 @@ class Column:
     role: Role = Role.CHANNEL
 
 
+SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _ID = "(?:u?id|no|nr|num|number|name|index|idx)?"
 _TIME = "(?:elapsed|rel|relative|unix|epoch|date|sample|frame)?(?:times?|timestamps?)(?:elapsed)?"
 _TIME_UNIT = "s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanoseconds"
+_INDEX = "index|idx|(?:frame|sample|packet)?counter|unnamed0"
 _HEADINGS = {
-    Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t|zeit|temps|tiempo|date|(?:seconds|millis|milliseconds)(?:elapsed)?",
-    Role.COUNTER: rf"(?:sub)?(?:frame|sample|packet|t?step|timestep|row)(?:s|count|counter|{_ID})|index|idx|counter|unnamed0",
+    Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t|zeit|temps|date|(?:seconds|millis|milliseconds)(?:elapsed)?",
+    Role.COUNTER: rf"(?:sub)?(?:frame|sample|packet|t?step|timestep|row)(?:s|count|{_ID})|{_INDEX}",
     Role.SEQUENCE: rf"(?:seq|sequence|take|trial|clip|recording|episode|session|rep|repetition|series){_ID}",
     Role.FILE: "file|filename|filepath|path",
     Role.LABEL: rf"(?:label|action|activity|class|gesture|exercise|movement)(?:label|{_ID})",
@@ -59,9 +61,6 @@ def role_of(heading: str) -> Role:
     )
     is_measured = unit and role is not Role.CONTROL and not (role is Role.TIME and unit in SECONDS)
     return Role.CHANNEL if is_measured else role
-
-
-SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 def time_unit_in(heading: str) -> str:

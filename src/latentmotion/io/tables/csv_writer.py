@@ -37,7 +37,7 @@ def write_table(path: Path, recording: Recording) -> None:
 
 
 def format_table(recording: Recording, separator: str = ",") -> str:
-    """The time, the channels, then any controls, label and group. Bare values are written without a header."""
+    """The time, the channels, then any controls, label and group. Bare values get no header."""
     n_frames, n_channels = recording.values.shape
     units = recording.units or [""] * n_channels
     names = recording.channels or [f"channel {column + 1}" for column in range(n_channels)]
@@ -74,4 +74,6 @@ def _heading(name: str, unit: str) -> str:
     is_plain = role_of(name) is Role.CHANNEL and is_word(name) and not name.startswith(("#", "%", "//", "'"))
     if not is_plain and not _FORMULA.match(name):
         heading = f"'{heading}"
-    return f"{heading} ({unit})" if known_unit(unit) and not split_unit(name)[1] else heading
+    if known_unit(unit):
+        return f"{heading} ({unit})"
+    return heading if split_unit(name)[0] == name else f"{heading} (-)"

@@ -21,8 +21,11 @@ def load_workbook(path: Path, field: str | None) -> list[Sheet]:
                 raise InputError(
                     f"{path}: has no sheet {quoted(field)}; it has {listed(book.sheet_names, 10)}"
                 )
-            cells = {name: book.get_sheet_by_name(name) for name in names}
-            rows = {name: ((sheet.start or (0, 0))[0], sheet.to_python()) for name, sheet in cells.items()}
+            cells = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            rows = {
+                name: ((sheet.start or (0, 0))[0], sheet.to_python(preserve_errors=True))
+                for name, sheet in cells.items()
+            }
     except CalamineError as error:
         raise InputError(f"{path}: is damaged, locked by a password or not a workbook ({error})") from error
     filled = {name: content for name, content in rows.items() if content[1]}
@@ -39,11 +42,11 @@ def load_workbook(path: Path, field: str | None) -> list[Sheet]:
 
 
 def _as_text(cell: object) -> str:
-    """Numbers with the digits that give them back exactly; a whole one has no point, as labels need."""
+    """Numbers with the digits that give them back exactly, and errors as they show, such as #DIV/0!."""
     if isinstance(cell, bool):
         return str(int(cell))
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, timedelta):
         return repr(cell.total_seconds())
-    return cell.isoformat() if isinstance(cell, datetime | time) else str(cell)
+    return cell.isoformat() if isinstance(cell, datetime | time) else str(getattr(cell, "value", cell))

@@ -94,10 +94,7 @@ def find_layout(sheet: Sheet) -> Layout:
     start = next((row for row in rows if _is_data(sheet.cells(row, width), numeric)), None)
     if start is None:
         raise NoRecordingError(f"{sheet.name}: holds no rows of numbers")
-    if _counts_columns(sheet, start):
-        header, headings, units = start, [""] * len(sheet.filled(start)), []
-    else:
-        header, headings, units = _find_header(sheet, start, width, numeric)
+    header, headings, units = _find_header(sheet, start, width, numeric)
     if header is None:
         while start and start - 1 not in comments and _continues_data(sheet.cells(start - 1), numeric, width):
             start -= 1
@@ -170,6 +167,8 @@ def _counts_columns(sheet: Sheet, row: int) -> bool:
 def _find_header(
     sheet: Sheet, start: int, width: int, numeric: list[int]
 ) -> tuple[int | None, list[str], list[str]]:
+    if _counts_columns(sheet, start):
+        return start, [""] * len(sheet.filled(start)), []
     headers = (row for row in reversed(range(start)) if _is_header(sheet, row, width, numeric))
     row = next(headers, None)
     if row is None:

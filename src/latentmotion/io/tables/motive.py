@@ -26,7 +26,8 @@ def read(sheet: Sheet, top: int, options: ReadOptions) -> Recording:
         raise sheet.error(top, "the rows that name the columns of this Motive export are missing")
     # The rows between the names and the kinds hold IDs and, from Motive 3.1 on, parents.
     width = max(len(sheet.filled(row)) for row in (header - 1, header))
-    rows = [sheet.cells(row, width) for row in (top + 1, top + 2, header - 1, header)]
+    types = next((row for row in range(top, header - 2) if sheet.cells(row, 2)[1].lower() == "type"), top + 1)
+    rows = [sheet.cells(row, width) for row in (types, types + 1, header - 1, header)]
     body = check_widths(sheet[header + 1 :], width, shortest=2, step=3)
     recording = read_channels(body, _columns(sheet.name, rows, stated))
     check_count(sheet.name, header_number(sheet, top, stated.get("total exported frames")), len(body))
@@ -42,9 +43,8 @@ def _columns(file: str, rows: list[list[str]], stated: dict[str, str]) -> list[C
     moving = [i for i in range(2, min(map(len, rows))) if kinds[i].lower() in prefixes]
     unlabeled = {i for i in moving if names[i].lower().startswith("unlabeled")}
     if unlabeled and len(unlabeled) < len(moving):
-        warn(
-            f"{file}: left out, as they are other markers in each take: {listed(dict.fromkeys(names[i] for i in sorted(unlabeled)))}"
-        )
+        strays = dict.fromkeys(names[i] for i in sorted(unlabeled))
+        warn(f"{file}: left out, as they are other markers in each take: {listed(strays)}")
         moving = [i for i in moving if i not in unlabeled]
     # An asset's expected marker has the name of the one that was seen.
     n_types = Counter(name for _, name in {(types[i], names[i]) for i in moving})

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,14 +31,15 @@ GAPS = frozenset(
 _INFINITIES = frozenset(["inf", "-inf", "+inf", "infinity", "-infinity"])
 # Either one and a bit, or over a thousand.
 _TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_SURELY_DECIMAL = {
-    mark: re.compile(
-        rf"{re.escape(mark)}(?:(?<=\D0.)\d+|(?<=\d{{4}}.)\d+|(?<=\d[^\d\t ]\d{{3}}.)\d+|\d{{1,2}}|\d{{4,}})(?:[eE][-+]?\d+)? *[\t\n]"
-    )
-    for mark in ".,"
-}
+# A mark after a lone zero or four digits, or one that is not followed by just three digits.
+_DECIMALS = r"(?<=\D0.)\d+|(?<=\d{4}.)\d+|\d{1,2}|\d{4,}"
+_SURELY_DECIMAL = {mark: re.compile(rf"[{mark}](?:{_DECIMALS})(?:[eE][-+]?\d+)? *[\t\n]") for mark in ".,"}
 _SPELLING = str.maketrans({"−": "-", "d": "e", "D": "e"} | dict.fromkeys(" '’\u00a0\u202f\u2009"))
+# Meant as a number, like `(1.5)` or `2.5 mm`: its column is refused by line, not passed over as text.
+_DRESSED_NUMBER = re.compile(r"\W{0,2}\d+[.,]\d+ ?\D{1,6}")
 _ROWS_AT_ONCE = 2048
+# Clocks lie in the first columns, and are read without a pass over the rest of each row.
+_FIRST_FEW = 4
 
 
 def is_number(cell: str) -> bool:
@@ -49,7 +51,7 @@ def is_word(cell: str) -> bool:
 
 
 def parse_number(cell: str, decimal: str | None = None) -> float | None:
-    """A cell's value: NaN for a gap, None for a word. Without a `decimal` mark, the last one in the cell counts."""
+    """NaN for a gap, None for a word. Without a `decimal` mark, the last one in the cell counts."""
     cell = cell.strip()
     if not NUMBER.fullmatch(cell):
         return math.nan if cell.lower() in GAPS else float(cell) if cell.lower() in _INFINITIES else None
@@ -63,21 +65,33 @@ def parse_number(cell: str, decimal: str | None = None) -> float | None:
 
 
 def holds_numbers(sheet: Sheet, columns: Sequence[int]) -> list[bool]:
-    """For each column, whether it has more numbers than words."""
-    sample = sheet.sample()
-    width = max(columns, default=0) + 1
-    rows = [sample.cells(row, width) for row in range(len(sample))]
-    verdicts = []
-    for column in columns:
-        cells = [row[column] for row in rows if row[column].lower() not in GAPS]
-        cells = cells or [cell for cell in sheet.texts(column) if cell.lower() not in GAPS]
-        verdicts.append(2 * sum(map(is_number, cells)) >= len(cells))
-    return verdicts
+    """For each column, whether at least half of its cells that are not gaps are numbers."""
+    cells = _filled_cells(sheet.sample(), columns)
+    cells |= _filled_cells(sheet, [column for column in columns if not cells[column]])
+    return [
+        2 * sum(is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell)) for cell in cells[column])
+        >= len(cells[column])
+        for column in columns
+    ]
+
+
+def _filled_cells(sheet: Sheet, columns: Sequence[int]) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {column: [] for column in columns}
+    for row in sheet.rows if columns else ():
+        cells = row.split("\t")
+        for column, filled in found.items():
+            if column < len(cells) and (cell := cells[column].strip()).lower() not in GAPS:
+                filled.append(cell)
+    return found
 
 
 def read_numbers(sheet: Sheet, columns: Sequence[int]) -> np.ndarray:
     """These columns as an array, with NaN for gaps. Any other cell that is not a finite number is refused."""
     decimal = _decimal_mark(sheet)
+    if max(columns) < _FIRST_FEW:
+        sheet = replace(
+            sheet, rows=["\t".join(row.split("\t", _FIRST_FEW)[:_FIRST_FEW]) for row in sheet.rows]
+        )
     values = np.empty((len(sheet), len(columns)))
     for first in range(0, len(sheet), _ROWS_AT_ONCE):
         block = sheet[first : first + _ROWS_AT_ONCE]
@@ -126,7 +140,8 @@ def _read_row(sheet: Sheet, row: int, columns: Sequence[int], decimal: str | Non
         if decimal is None and _TWO_READINGS.fullmatch(cell):
             raise sheet.error(
                 row,
-                f"{quoted(cell)} may be a decimal or over a thousand; save the file with decimal points and no thousands marks",
+                f"{quoted(cell)} may be a decimal or over a thousand; "
+                "save the file with decimal points and no thousands marks",
             )
         values.append(value)
     return values

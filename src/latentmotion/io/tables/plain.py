@@ -10,12 +10,14 @@ from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.columns import Column, Role, choices_in, chosen_roles, role_of
 from latentmotion.io.tables.csv_writer import unescape
 from latentmotion.io.tables.layout import Layout
-from latentmotion.io.tables.numbers import holds_numbers, read_numbers
+from latentmotion.io.tables.numbers import holds_numbers, parse_number, read_numbers
 from latentmotion.io.tables.sequences import split_sequences
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.tables.stamps import is_clock_text
 from latentmotion.io.units import spell_unit, split_unit
 from latentmotion.motion.recording import Recording
+
+_NAMING = (Role.SEQUENCE, Role.FILE, Role.LABEL, Role.GROUP, Role.POINT)
 
 
 def read_plain(layout: Layout, options: ReadOptions) -> list[Recording]:
@@ -38,19 +40,20 @@ def _describe(layout: Layout, options: ReadOptions) -> list[Column]:
     for role, choice in choices_in(options).items():
         # With a manifest, the column may be the manifest's.
         if role not in chosen.values() and (options.manifest is None or role is Role.TIME):
-            raise InputError(
-                f"{body.name}: has no column {quoted(choice)}; it has {listed(filter(None, headings)) or 'no header'}"
-            )
-    columns, left_out = [], []
+            known = listed(filter(None, headings)) or "no header"
+            raise InputError(f"{body.name}: has no column {quoted(choice)}; it has {known}")
+    columns, left_out, has_header = [], [], any(headings)
     for index, is_numeric in enumerate(holds_numbers(body, range(len(headings)))):
         name, unit = split_unit(headings[index])
         column = Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
         if index in chosen:
             columns.append(replace(column, role=chosen[index], unit=column.unit or "s" * (not name)))
-        elif role := _role_by_content(body, column, headings, is_numeric):
-            if role not in chosen.values():
-                columns.append(replace(column, role=role))
-            elif role not in (Role.TIME, Role.COUNTER):
+        elif is_numeric and not has_header:
+            columns.append(column)
+        elif found := _role_by_content(body, column, headings[index], is_numeric):
+            if found not in chosen.values():
+                columns.append(replace(column, role=found))
+            elif found not in (Role.TIME, Role.COUNTER):
                 left_out.append(name)
         elif not is_numeric:
             left_out.append(name or f"column {index + 1}")
@@ -59,27 +62,38 @@ def _describe(layout: Layout, options: ReadOptions) -> list[Column]:
     return columns
 
 
-def _role_by_content(body: Sheet, column: Column, headings: list[str], is_numeric: bool) -> Role | None:
+def _role_by_content(body: Sheet, column: Column, heading: str, is_numeric: bool) -> Role | None:
     """The role that the heading suggests, if the cells bear it out; None for a column of no use."""
-    role = role_of(headings[column.index])
+    role = role_of(heading)
     if column.unit and role not in (Role.TIME, Role.CONTROL):
         role = Role.CHANNEL
-    if not is_numeric:
-        is_clock = role is Role.TIME and is_clock_text(body.cells(0)[column.index])
-        return role if is_clock or role not in (Role.CHANNEL, Role.CONTROL, Role.TIME, Role.COUNTER) else None
-    if role in (Role.CHANNEL, Role.CONTROL) and (column.name or not any(headings)):
+    if role in _NAMING:
+        numbers = [parse_number(cell) for cell in set(body.texts(column.index))] if is_numeric else [None]
+        if None in numbers:
+            return role
+    elif not is_numeric:
+        return role if role is Role.TIME and is_clock_text(body.cells(0)[column.index]) else None
+    if role in (Role.CHANNEL, Role.CONTROL) and column.name:
         return role
     values = read_numbers(body, [column.index])[:, 0]
-    steps = np.diff(values)
-    if np.isnan(values).all():
-        return None
+    return None if np.isnan(values).all() else _role_of_numbers(role, column, values)
+
+
+def _role_of_numbers(role: Role, column: Column, values: np.ndarray) -> Role:
+    """`T` is also a temperature, `index` a finger and `marker` an event."""
+    steps = np.diff(values) if len(values) > 1 else np.ones(1)
     if role is Role.CHANNEL:
-        is_index = column.index == 0 and values[0] in (0, 1) and (steps == 1).all()
-        return Role.COUNTER if is_index else role
+        is_meant = column.index == 0 and (steps == 1).all()
+        return Role.COUNTER if is_meant else role
     if role is Role.TIME:
-        # `T` is also a temperature, a torque and a tension.
-        return Role.CHANNEL if column.name.lower() == "t" and np.mean(steps < 0) > 0.2 else role
-    return role if (np.nan_to_num(values) % 1 == 0).all() else Role.CHANNEL
+        is_meant = column.name.lower() != "t" or np.mean(steps < 0) <= 0.2
+    elif (np.nan_to_num(values) % 1).any():
+        is_meant = False
+    elif role is Role.COUNTER:
+        is_meant = np.mean(steps < 0) <= 0.1 or np.mean(steps == 1) >= 0.4
+    else:
+        is_meant = role is not Role.POINT or np.mean(steps != 0) > 0.5
+    return role if is_meant else Role.CHANNEL
 
 
 def _with_lost_frames(body: Sheet, width: int) -> Sheet:
@@ -87,9 +101,7 @@ def _with_lost_frames(body: Sheet, width: int) -> Sheet:
     inside = {line for line in body.bare_lines if body.lines[0] < line < body.lines[-1]}
     lost = {line for line in inside if line - 1 in inside or line + 1 in inside}
     if lone := inside - lost:
-        warn(
-            f"{body.name}, line {min(lone)}: an empty row is passed over; write NaN in it if it is a lost frame"
-        )
+        warn(f"{body.name}, line {min(lone)}: an empty row is left out; for a lost frame, write NaN")
     if not lost:
         return body
     rows = sorted([*zip(body.lines, body.rows, strict=True), *((line, "\t" * (width - 1)) for line in lost)])
@@ -104,5 +116,6 @@ def _warn_of_ramp(recording: Recording) -> None:
         )
         if is_even[0] and not is_even[1]:
             warn(
-                f"{recording.name}: column 1 rises evenly but is read as a channel; if it is seconds, set time_column to 1"
+                f"{recording.name}: column 1 rises evenly but is read as a channel; "
+                "if it is seconds, set time_column to 1"
             )

@@ -33,11 +33,12 @@ def read_channels(body: Sheet, columns: list[Column]) -> Recording:
 
 
 def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float | None) -> Recording:
-    """The recording with these stamps in seconds, and the rate that the file states or else that they show."""
-    if (backwards := np.flatnonzero(~(np.diff(times) >= 0))).size:
+    """The recording with these stamps in seconds, and the rate that the file states or that they show."""
+    if np.isnan(times).any():
+        raise body.error(int(np.isnan(times).argmax()), "has no time or frame number")
+    if (backwards := np.flatnonzero(np.diff(times) < 0)).size:
         raise body.error(
-            backwards[0] + 1,
-            "the time is missing or goes backwards; if a new take begins here, name a sequence_column",
+            backwards[0] + 1, "the time goes backwards; a table of takes needs a sequence_column"
         )
     shown = rate_of(times)
     if rate and shown and abs(shown / rate - 1) > 0.05 and is_even(times):
@@ -50,7 +51,7 @@ def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float
 
 
 def with_counter(recording: Recording, body: Sheet, counts: np.ndarray, rate: float | None) -> Recording:
-    """The recording with the times that a frame counter gives, where there is a rate and the counter rises."""
+    """The recording with the times that a frame counter gives, if there is a rate and the counter rises."""
     steps = np.diff(counts)
     if rate is None or not len(steps) or not (steps > 0).all():
         return recording.replace(rate=rate)
@@ -69,9 +70,11 @@ def split_sequences(
         whole = whole.replace(controls=read_channels(body, having[Role.CONTROL]).values)
     stamps, is_seconds = _clock(body, having[Role.TIME], having[Role.COUNTER])
     keys = [
-        _texts(body, [column]) for role in (Role.SEQUENCE, Role.FILE, Role.GROUP) for column in having[role]
+        read_texts(body, [column])
+        for role in (Role.SEQUENCE, Role.FILE, Role.GROUP)
+        for column in having[role]
     ]
-    labels, groups, points = (_texts(body, having[role]) for role in (Role.LABEL, Role.GROUP, Role.POINT))
+    labels, groups, points = (read_texts(body, having[role]) for role in (Role.LABEL, Role.GROUP, Role.POINT))
     pieces = _pieces(len(body), [key for key in keys if key is not None], stamps, labels, points is not None)
     recordings = []
     for rows, name in zip(pieces, _names(body, pieces, keys[0] if keys else None), strict=True):
@@ -80,7 +83,7 @@ def split_sequences(
             controls=None if whole.controls is None else whole.controls[rows],
             source=name,
         )
-        piece = _with_labels(piece, *(None if texts is None else texts[rows] for texts in (labels, groups)))
+        piece = with_labels(piece, *(None if texts is None else texts[rows] for texts in (labels, groups)))
         if points is not None and stamps is not None and len(set(stamps[rows])) < len(rows):
             piece, firsts = _widened(piece, body.take(rows.tolist()), stamps[rows], points[rows])
             rows = rows[firsts]
@@ -101,14 +104,19 @@ def _clock(body: Sheet, times: list[Column], counters: list[Column]) -> tuple[np
     return max(moving, key=lambda clock: clock[1], default=(None, False))
 
 
-def _texts(body: Sheet, columns: list[Column]) -> np.ndarray | None:
-    return np.array([unescape(text) for text in body.texts(columns[0].index)]) if columns else None
+def read_texts(body: Sheet, columns: list[Column]) -> np.ndarray | None:
+    """The first column's cells. Those that differ only in letter case get their commonest spelling."""
+    if not columns:
+        return None
+    texts = body.texts(columns[0].index)
+    spellings = {text.casefold(): unescape(text) for text, _ in reversed(Counter(texts).most_common())}
+    return np.array([spellings[text.casefold()] for text in texts])
 
 
 def _pieces(
     n_rows: int, keys: list[np.ndarray], stamps: np.ndarray | None, labels: np.ndarray | None, is_long: bool
 ) -> list[np.ndarray]:
-    """The rows of each sequence. Numbers of takes are often used again, for another action or further down."""
+    """The rows of each sequence. A take's number is often used again, for another action or further down."""
     members: dict[tuple[str, ...], list[int]] = {}
     for row, key in enumerate(zip(*map(_carried_down, keys), strict=True)):
         members.setdefault(key, []).append(row)
@@ -138,7 +146,7 @@ def _names(body: Sheet, pieces: list[np.ndarray], keys: np.ndarray | None) -> li
     ]
 
 
-def _with_labels(piece: Recording, labels: np.ndarray | None, groups: np.ndarray | None) -> Recording:
+def with_labels(piece: Recording, labels: np.ndarray | None, groups: np.ndarray | None) -> Recording:
     if groups is not None:
         piece = piece.replace(group=str(groups[0]) or None)
     if labels is None:

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from latentmotion.errors import InputError
 from latentmotion.io.messages import NoRecordingError
@@ -72,8 +73,10 @@ class Sheet:
 
     def find(self, *starts: str, within: int | None = None) -> int | None:
         """The first row that begins with one of these lower-case texts."""
-        longest = max(map(len, starts)) + 8
-        heads = (row[:longest].lstrip(" ").lower() for row in self.rows[:within])
+        heads = (
+            row[:40].lstrip(" ").replace(" \t", "\t").replace("\t ", "\t").lower()
+            for row in self.rows[:within]
+        )
         return next((index for index, head in enumerate(heads) if head.startswith(starts)), None)
 
     def error(self, row: int, cause: str) -> InputError:
@@ -87,10 +90,9 @@ def join_cells(cells: Iterable[str]) -> str:
 def split_text(name: str, text: str) -> Sheet:
     """Delimited text as a sheet, whichever separator it uses."""
     if _END in text:
-        raise InputError(
-            f"{name}, line {text.count(chr(10), 0, text.index(_END)) + 1}: holds a zero byte, so it is not text"
-        )
-    lines = text.split("\n")
+        line = text.count("\n", 0, text.index(_END)) + 1
+        raise InputError(f"{name}, line {line}: holds a zero byte, so it is not text")
+    lines = normalize("NFC", text).split("\n")
     if hint := re.fullmatch(r'"?sep=(.)"?[,;\t ]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = _separator_of(lines, hint[1] if hint else None)
@@ -126,7 +128,7 @@ def _unquoted(name: str, lines: list[str], separator: str) -> Iterator[tuple[int
 
 
 def _separator_of(lines: list[str], hint: str | None) -> str:
-    """The separator that leaves the most digits in whole numbers: `1,5;2,5` is two numbers, not three cells."""
+    """The separator that leaves the most digits in cells that are numbers: `1,5;2,5` is two of them."""
     filled = [line for line in lines if line.strip()]
     sample = [line[:400] for line in filled[:: max(1, len(filled) // _SAMPLE_ROWS)] + filled[-3:]]
     scores = {mark: _score(sample, mark) for mark in dict.fromkeys((*(hint or ""), *_SEPARATORS))}
@@ -147,6 +149,8 @@ def _score(lines: list[str], separator: str) -> tuple[int, int]:
     rows = [line.split() for line in lines] if separator == " " else rows
     cells = [cell.strip() for row in rows if len(row) > 1 for cell in row]
     numbers = [cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell) and NUMBER.fullmatch(cell)]
-    if separator == " " and 2 * len(numbers) <= sum(cell.lower() != "nan" for cell in cells):
-        return 0, 0
-    return sum(map(len, numbers)), sum(len(row) > 1 for row in rows) if separator != " " else 0
+    n_digits = sum(map(len, numbers))
+    if separator != " ":
+        return n_digits, sum(len(row) > 1 for row in rows)
+    # Splitting at blanks loses empty cells and finds numbers in titles, so it must win clearly.
+    return n_digits * 2 // 3 if 2 * len(numbers) > sum(cell.lower() != "nan" for cell in cells) else 0, 0

@@ -43,7 +43,7 @@ def is_clock_text(cell: str) -> bool:
 
 
 def _read_clock(body: Sheet, column: Column) -> np.ndarray:
-    """Seconds since 1970 for ISO dates. Other dates can be read two ways, so only their time of day counts."""
+    """Seconds since 1970 for ISO dates. Other dates read two ways, so only their time of day counts."""
     texts = body.texts(column.index)
     try:
         moments = [datetime.fromisoformat(text) for text in texts]

@@ -100,14 +100,12 @@ def _markers(path: Path, recording: Recording) -> tuple[list[str], np.ndarray, s
     columns = [found[axis] for found in markers.values() for axis in "xyz"]
     if others := [channels[column] for column in sorted(set(range(len(channels))) - set(columns))]:
         raise InputError(
-            f"{path}: TRC holds only points named Name_x, Name_y and Name_z, and {recording.name} has "
-            f"{listed(others)}; choose channels, or write CSV"
+            f"{path}: TRC holds only points named Name_x, Name_y and Name_z, "
+            f"and {recording.name} has {listed(others)}; choose channels, or write CSV"
         )
     unit = next(filter(None, units), "")
     if not unit:
-        warn(
-            f"{path}: {recording.name} states no unit of length, which other programs may need; give the units"
-        )
+        warn(f"{path}: {recording.name} states no unit of length, which other programs need; give the units")
     return (
         list(markers),
         recording.values[:, columns] * [factor_between(units[i], unit) for i in columns],

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.tables.columns import Column, name_key
+from latentmotion.io.tables.columns import Column, Role, chosen_roles, name_key, role_of
 from latentmotion.io.tables.layout import Layout
 from latentmotion.io.tables.numbers import holds_numbers, read_numbers
-from latentmotion.io.tables.sequences import read_channels, with_clock, with_counter
+from latentmotion.io.tables.sequences import read_channels, read_texts, with_clock, with_counter, with_labels
 from latentmotion.motion.recording import Recording
 
 _BOOKKEEPING = re.compile(
@@ -42,20 +42,32 @@ def read(layout: Layout, options: ReadOptions) -> Recording:
     is_mt = layout.preamble.find("//") is not None
     if ticks is not None and len(ticks) > 1 and not layout.preamble.rows:
         is_mt = bool(np.median(np.diff(ticks)) < _SMALLEST_DOT_STEP)
-    is_numeric = holds_numbers(body, range(len(keys)))
-    columns = [
-        Column(i, _name(heading), _unit(heading, is_mt))
-        for i, heading in enumerate(layout.headings)
-        if is_numeric[i] and not _BOOKKEEPING.fullmatch(keys[i])
-    ]
-    recording = read_channels(body, columns)
-    # MT Manager writes a column for every field that was ticked, whether the sensor sent it or not.
-    recording = recording.take_channels(np.flatnonzero(~np.isnan(recording.values).all(axis=0)).tolist())
+    recording = _read_measurements(layout, options, is_mt)
     if ticks is not None:
         return with_clock(recording, body, ticks / (1e4 if is_mt else 1e6), layout.rate)
     if counters is not None:
         return with_counter(recording, body, counters, layout.rate or options.rate)
     return recording.replace(rate=layout.rate)
+
+
+def _read_measurements(layout: Layout, options: ReadOptions, is_mt: bool) -> Recording:
+    """The channels, with any column of labels or people that the user has added."""
+    body, chosen = layout.body, chosen_roles(layout.headings, options)
+    is_numeric = holds_numbers(body, range(len(layout.headings)))
+    roles = [chosen.get(i) or role_of(name) for i, name in enumerate(layout.headings)]
+    columns = [
+        Column(i, _name(heading), _unit(heading, is_mt))
+        for i, heading in enumerate(layout.headings)
+        if is_numeric[i] and roles[i] is Role.CHANNEL and not _BOOKKEEPING.fullmatch(name_key(heading))
+    ]
+    recording = read_channels(body, columns)
+    # MT Manager writes a column for every field that was ticked, whether the sensor sent it or not.
+    recording = recording.take_channels(np.flatnonzero(~np.isnan(recording.values).all(axis=0)).tolist())
+    labels, groups = (
+        read_texts(body, [Column(i, "") for i, role in enumerate(roles) if role is wanted])
+        for wanted in (Role.LABEL, Role.GROUP)
+    )
+    return with_labels(recording, labels, groups)
 
 
 def _counts(layout: Layout, keys: list[str], key: str, period: int) -> np.ndarray | None:
