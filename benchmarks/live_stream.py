@@ -31,7 +31,7 @@ def fitted(clip):
     return lm.MotionModel(lm.VTSFE(max_iter=20), max_iter=20, random_state=0).fit(clips)
 
 
-def latency(n_frames=3000):
+def latency(n_frames=2000):
     """At 240 Hz the model takes a step on every eighth frame, and at 30 Hz on each."""
     clip = lm.read(source(), field="jointAngle")
     model, compilations = fitted(clip), []

@@ -89,6 +89,15 @@ def test_two_full_turns_come_back_without_a_jump(order):
     )
 
 
+@pytest.mark.parametrize("order", ORDERS)
+def test_exact_gimbal_lock_makes_no_spike(order):
+    rig = Rig(Skeleton([Joint("j", -1, (0, 0, 0), order, list("abc"))]), list("abc"))
+    middle = np.r_[0:90:10, [90] * 20, 90:370:10]
+    values = np.stack([0 * middle + 40, middle, 15.0 * np.arange(len(middle))], 1)
+    found = rig.with_rotations(0 * values, rig.rotations(values), values[0])
+    np.testing.assert_allclose(found, values, atol=1e-6)
+
+
 def test_quaternion_channels_keep_their_sign():
     rig = Rig(Skeleton([Joint("j", order="quaternion", rotation=list("wxyz"))]), list("wxyz"))
     half = np.linspace(np.pi, 4 * np.pi, 50)

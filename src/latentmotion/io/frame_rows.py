@@ -23,7 +23,7 @@ _BLANK_TO_COMMA = np.uint8(ord(",") - ord(" "))
 
 
 def read_utf8(path: Path) -> bytes:
-    """The file's text as UTF-8 with plain blanks. Lines end in a line feed, perhaps after a carriage return."""
+    """The file's text as UTF-8 with plain blanks, and lines that end in LF or CRLF."""
     data = path.read_bytes()
     return data if data.isascii() and b"\n" in data else read_text(path).replace("\xa0", " ").encode()
 

@@ -11,7 +11,6 @@ from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import (
     EulerOrders,
-    continuous_angles,
     continuous_quaternions,
     matrix_to_quaternion,
     quaternion_to_matrix,
@@ -140,7 +139,7 @@ class Rig:
         if len(self._eulers):
             present = self._angle_columns >= 0
             angles = self._orders.to_angles(turns[..., self._eulers, :, :])
-            angles = continuous_angles(angles, self._angles(start), may_flip=present.sum(1) == 3)
+            angles = self._orders.continuous(angles, self._angles(start), is_free=present.sum(1) == 3)
             values[..., self._angle_columns[present]] = (angles / self._to_radians)[..., present]
         if len(self._quaternions):
             columns = self.rotation_columns[self._quaternions]

@@ -27,6 +27,7 @@ def _quaternion_products() -> Float[np.ndarray, "16 9"]:
 
 
 _PRODUCTS = _quaternion_products()
+_LOCKED = 1e-7  # the cosine of a middle angle below which the outer two are rounding noise
 
 
 def quaternion_to_matrix(quaternions: Float[np.ndarray, "*batch 4"]) -> Float[np.ndarray, "*batch 3 3"]:
@@ -81,23 +82,37 @@ class EulerOrders:
         last = np.arctan2(cos * m[..., 1, 0] + sin * m[..., 2, 0], cos * m[..., 1, 1] + sin * m[..., 2, 1])
         return np.stack([first, middle, last], -1) * self._parity
 
+    def continuous(
+        self,
+        angles: Float[np.ndarray, "*batch frames joints 3"],
+        start: Float[np.ndarray, "*batch joints 3"],
+        is_free: Bool[np.ndarray, " joints"],
+    ) -> Float[np.ndarray, "*batch frames joints 3"]:
+        """The same rotations, each written with the Euler angles that are nearest to the frame before.
 
-def continuous_angles(
-    angles: Float[np.ndarray, "*batch frames joints 3"],
-    start: Float[np.ndarray, "*batch joints 3"],
-    may_flip: Bool[np.ndarray, " joints"],
-) -> Float[np.ndarray, "*batch frames joints 3"]:
-    """The same rotations, each written with the Euler angles that are nearest to the frame before.
+        A joint that `is_free` has all three angles, and so a choice: of a twin solution beyond gimbal
+        lock, and in the lock of how to share one turn between its first and last angles.
+        """
+        is_locked = ((np.abs(np.cos(angles[..., 1])) < _LOCKED) & is_free)[..., None]
+        if not is_locked.any():
+            return np.where(np.isnan(angles), np.nan, _nearest_path(angles, start, is_free))
+        path = _nearest_path(np.where(is_locked, np.nan, angles), start, is_free)
+        moved = path[..., :1] - angles[..., :1]
+        coupling = self._parity * np.sign(np.sin(angles[..., 1:2]))
+        in_lock = angles + np.concatenate([moved, 0 * moved, -coupling * moved], -1)
+        path = np.unwrap(_held_path(np.where(is_locked, in_lock, path), start), axis=-3)[..., 1:, :, :]
+        return np.where(np.isnan(angles), np.nan, path)
 
-    Every rotation has a twin solution, beyond gimbal lock; only joints that `may_flip` take it.
-    """
+
+def _nearest_path(angles: np.ndarray, start: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+    """Frame by frame the nearer twin, unwrapped, with the last known angles in gaps."""
     path = _held_path(angles, start)
     twins = path * [1, -1, 1] + np.pi
     before = path[..., :-1, :, :]
     stay, swap = (np.abs(wrap(after[..., 1:, :, :] - before)).sum(-1) for after in (path, twins))
-    is_twin = np.cumsum((swap < stay) & may_flip, axis=-2)[..., None] % 2 == 1
+    is_twin = np.cumsum((swap < stay) & is_free, axis=-2)[..., None] % 2 == 1
     path[..., 1:, :, :] = np.where(is_twin, twins[..., 1:, :, :], path[..., 1:, :, :])
-    return np.where(np.isnan(angles), np.nan, np.unwrap(path, axis=-3)[..., 1:, :, :])
+    return np.unwrap(path, axis=-3)[..., 1:, :, :]
 
 
 def continuous_quaternions(
