@@ -3,79 +3,106 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import optimize
+from scipy import optimize, special
 
-Scores = Float[np.ndarray, "sources rows classes"]
+# Precisions of the priors: on the log weights about their usual values and between knots, and on the lapse.
+_PULL, _SMOOTHING, _LAPSE_PULL = 1.0, 2.0, 0.3
 
-# The precision of the priors on the logarithms of the weights: about their usual values, and between knots.
-_PULL, _SMOOTHING = 1.0, 2.0
-_USUAL_LAPSE = 0.01
+
+class Scores(NamedTuple):
+    """Each source's score for each action, the steps seen, and how odd the movement looks (0 is middling)."""
+
+    values: Float[np.ndarray, "sources rows classes"]
+    ages: Float[np.ndarray, " rows"]
+    oddness: Float[np.ndarray, " rows"]
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A softmax of weighted scores, with a small share `lapse` left evenly to all actions.
+    """A softmax of weighted scores, with a share (the lapse) left evenly to all actions.
 
-    The weights change with the number of steps seen, and are interpolated between the ages in `knots`. The
-    lapse takes up the rare person who does an action unlike anyone else, who would otherwise flatten every
-    answer.
+    The lapse takes up the rare person who moves unlike anyone else, who would otherwise flatten every answer.
+
+    Attributes:
+        knots: The ages between which the weights are interpolated.
+        lapse_line: Intercept and slope of the lapse's log odds against oddness.
+        least_lapse: So many clips cannot vouch for more certainty than this leaves.
     """
 
     knots: Float[np.ndarray, " knots"]
     weights: Float[np.ndarray, "sources knots"]
-    lapse: float
+    lapse_line: Float[np.ndarray, " 2"]
+    least_lapse: float
 
-    def __call__(self, scores: Scores, ages: Float[np.ndarray, " rows"]) -> tuple[np.ndarray, np.ndarray]:
+    @classmethod
+    def usual(cls, knots: np.ndarray, weights: list[float]) -> Blend:
+        return cls(knots, np.outer(weights, np.ones(len(knots))), np.array([-4.6, 1.0]), 0.1)
+
+    def __call__(
+        self, scores: Scores
+    ) -> tuple[Float[np.ndarray, "rows classes"], Float[np.ndarray, " rows"]]:
         """The probabilities in each row, and the winning score behind them."""
-        weights = np.array([np.interp(ages, self.knots, row) for row in self.weights])
+        weights = np.array([np.interp(scores.ages, self.knots, row) for row in self.weights])
         sharp, best = _softmax(scores, weights)
-        return (1 - self.lapse) * sharp + self.lapse / scores.shape[2], best
+        lapse = _lapse(scores, self.lapse_line, self.least_lapse)[:, None]
+        return (1 - lapse) * sharp + lapse / sharp.shape[1], best
 
-    def refit(
-        self, scores: Scores, ages: np.ndarray, labels: Int[np.ndarray, " rows"], n_clips: int
-    ) -> Blend:
+    def refit(self, scores: Scores, labels: Int[np.ndarray, " rows"], n_clips: int) -> Blend:
         """The most probable blend for rows from `n_clips` held-out clips, with this one as the prior's mean."""
-        if not n_clips:
-            return self
-        shares = np.array([np.interp(ages, self.knots, row) for row in np.eye(len(self.knots))])
-        start = np.append(np.log(self.weights), np.log(self.lapse))
-        bounds = [(value - 5, value + 5) for value in start[:-1]] + [
-            (np.log(0.5 / (n_clips + 2)), np.log(0.5))
-        ]
-        data = (start, scores, shares, labels, n_clips)
-        best = np.exp(optimize.minimize(penalized_loss, start, data, jac=True, bounds=bounds).x)
-        return Blend(self.knots, best[:-1].reshape(self.weights.shape), float(best[-1]))
-
-
-def usual_blend(knots: list[float], weights: list[float]) -> Blend:
-    return Blend(np.array(knots, dtype=float), np.outer(weights, np.ones(len(knots))), _USUAL_LAPSE)
+        shares = np.array([np.interp(scores.ages, self.knots, row) for row in np.eye(len(self.knots))])
+        start = np.append(np.log(self.weights), self.lapse_line)
+        problem = Problem(start, scores, shares, labels, n_clips)
+        bounds = [(value - 5, value + 5) for value in start[:-1]] + [(0, 5)]
+        best = optimize.minimize(problem.loss, start, jac=True, bounds=bounds).x
+        return Blend(
+            self.knots, np.exp(best[:-2]).reshape(self.weights.shape), best[-2:], problem.least_lapse
+        )
 
 
 def _softmax(scores: Scores, weights: Float[np.ndarray, "sources rows"]) -> tuple[np.ndarray, np.ndarray]:
-    logits = (weights[:, :, None] * scores).sum(axis=0)
+    logits = (weights[:, :, None] * scores.values).sum(axis=0)
     best = logits.max(axis=1)
     odds = np.exp(logits - best[:, None])
     return odds / odds.sum(axis=1, keepdims=True), best
 
 
-def penalized_loss(
-    logs: np.ndarray, prior: np.ndarray, scores: Scores, shares: np.ndarray, labels: np.ndarray, n_clips: int
-) -> tuple[float, np.ndarray]:
-    """The negative log posterior of the log weights and log lapse, and its gradient. Each clip counts once."""
-    weights, lapse = np.exp(logs[:-1]).reshape(len(scores), -1), np.exp(logs[-1])
-    rows, n_classes, per_row = np.arange(len(labels)), scores.shape[2], n_clips / len(labels)
-    sharp, _ = _softmax(scores, weights @ shares)
-    right = sharp[rows, labels]
-    likelihood = (1 - lapse) * right + lapse / n_classes
-    advantage = scores[:, rows, labels] - (scores * sharp).sum(axis=2)
-    by_weight = -(advantage * (1 - lapse) * right / likelihood) @ shares.T * weights * per_row
-    by_lapse = -lapse * ((1 / n_classes - right) / likelihood).sum() * per_row
+def _lapse(scores: Scores, line: np.ndarray, least: float) -> Float[np.ndarray, " rows"]:
+    # Never quite 1, so that the likeliest action still stands out.
+    return least + (0.99 - least) * special.expit(line[0] + line[1] * scores.oddness)
 
-    drift = logs - prior
-    bends = np.diff(drift[:-1].reshape(weights.shape), axis=1)
-    by_weight -= _SMOOTHING * np.diff(bends, axis=1, prepend=0, append=0)
-    loss = -np.log(likelihood).sum() * per_row + (_PULL * drift @ drift + _SMOOTHING * (bends**2).sum()) / 2
-    return loss, np.append(by_weight, by_lapse) + _PULL * drift
+
+class Problem(NamedTuple):
+    """Held-out rows, and the prior's mean of the log weights followed by the lapse's line."""
+
+    prior: np.ndarray
+    scores: Scores
+    shares: Float[np.ndarray, "knots rows"]
+    labels: Int[np.ndarray, " rows"]
+    n_clips: int
+
+    @property
+    def least_lapse(self) -> float:
+        return 0.5 / (self.n_clips + 4)
+
+    def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log posterior, in which each clip counts once, and its gradient."""
+        values, least = self.scores.values, self.least_lapse
+        rows, per_row = np.arange(len(self.labels)), self.n_clips / len(self.labels)
+        weights, lapse = np.exp(point[:-2]).reshape(len(values), -1), _lapse(self.scores, point[-2:], least)
+        sharp, _ = _softmax(self.scores, weights @ self.shares)
+        right, even = sharp[rows, self.labels], 1 / sharp.shape[1]
+        likelihood = (1 - lapse) * right + lapse * even
+        advantage = values[:, rows, self.labels] - (values * sharp).sum(axis=2)
+        by_weight = -(advantage * (1 - lapse) * right / likelihood) @ self.shares.T * weights * per_row
+        by_odds = (right - even) / likelihood * (lapse - least) * (0.99 - lapse) / (0.99 - least) * per_row
+
+        drift = point - self.prior
+        pulls = drift * np.append(np.full(weights.size, _PULL), [_LAPSE_PULL] * 2)
+        bends = np.diff(drift[:-2].reshape(weights.shape), axis=1)
+        by_weight -= _SMOOTHING * np.diff(bends, axis=1, prepend=0, append=0)
+        loss = -np.log(likelihood).sum() * per_row + (pulls @ drift + _SMOOTHING * (bends**2).sum()) / 2
+        return loss, np.append(by_weight, [by_odds.sum(), by_odds @ self.scores.oddness]) + pulls

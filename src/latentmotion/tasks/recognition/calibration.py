@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import special
 
-from latentmotion.tasks.recognition.blend import Blend, usual_blend
+from latentmotion.tasks.recognition.blend import Blend, Scores
 from latentmotion.tasks.recognition.reader import Evidence
 
 # The share of familiar movements that may be called unknown.
@@ -70,7 +70,7 @@ class Calibration:
         return Answers(probabilities, unknown, later)
 
     def _of_stream(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, _ = self.stream(evidence.current[None], evidence.age)
+        probabilities, _ = self.stream(_stream_scores(evidence))
         return probabilities, evidence.recent_fit < self.stream_limit
 
     def threshold(self, error_rate: float) -> float:
@@ -78,12 +78,18 @@ class Calibration:
         return float(THRESHOLDS[self.risks <= error_rate].min(initial=np.inf))
 
 
-def _opening_scores(evidence: Evidence) -> np.ndarray:
-    return np.array([evidence.pooled, evidence.ordered])
+def _opening_scores(evidence: Evidence) -> Scores:
+    # The pooled scores estimate 1 for the right action, so a best score of a half is middling.
+    oddness = 8 * (0.5 - evidence.pooled.max(axis=1))
+    return Scores(np.array([evidence.pooled, evidence.ordered]), evidence.age, oddness)
+
+
+def _stream_scores(evidence: Evidence) -> Scores:
+    return Scores(evidence.current[None], evidence.age, np.zeros_like(evidence.age))
 
 
 def _of_opening(blend: Blend, limits: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    probabilities, best = blend(_opening_scores(evidence), evidence.age)
+    probabilities, best = blend(_opening_scores(evidence))
     unfamiliar = best < np.interp(evidence.age, blend.knots, limits)
     return probabilities, unfamiliar & (evidence.age >= blend.knots[1])
 
@@ -91,16 +97,16 @@ def _of_opening(blend: Blend, limits: np.ndarray, evidence: Evidence) -> tuple[n
 def calibrate(clips: list[Trial], streams: list[Trial], lengths: np.ndarray) -> Calibration:
     """From held-out single actions and held-out streams of them. With none, usual values stand."""
     typical = float(np.median(lengths))
-    opening, stream = usual_blend(1 + _KNOTS * typical, [8.0, 0.4]), usual_blend(np.ones(1), [0.4])
+    opening, stream = Blend.usual(1 + _KNOTS * typical, [8.0, 0.4]), Blend.usual(np.ones(1), [0.4])
     limits, stream_limit, most_dissent = np.full(len(_KNOTS), -1e9), -1e9, typical / 2
     if clips:
         cuts = _gather([_cuts(trial) for trial in clips])
-        opening = opening.refit(_opening_scores(cuts.evidence), cuts.evidence.age, cuts.labels, len(clips))
+        opening = opening.refit(_opening_scores(cuts.evidence), cuts.labels, len(clips))
         limits = _opening_limits(opening, clips)
-        dissent = np.quantile([trial.evidence.dissent[-1] for trial in clips], 0.99)
-        most_dissent = float(np.clip(dissent, 1 + typical / 10, 1 + typical / 2))
+        dissent = max(trial.evidence.dissent[-1] for trial in clips)
+        most_dissent = float(np.clip(dissent, 1 + 0.15 * typical, 1 + 0.4 * typical))
         steps = _gather(streams)
-        stream = stream.refit(steps.evidence.current[None], steps.evidence.age, steps.labels, len(clips))
+        stream = stream.refit(_stream_scores(steps.evidence), steps.labels, len(clips))
         stream_limit = _lower_limit(steps.evidence.recent_fit, len(clips))
     risks = _risks([(*_of_opening(opening, limits, evidence), labels[0]) for evidence, labels in clips])
     return Calibration(opening, stream, limits, stream_limit, most_dissent, 2.0 * lengths.max(), risks)
@@ -123,7 +129,7 @@ def _opening_limits(blend: Blend, clips: list[Trial]) -> np.ndarray:
     at_knots = []
     for evidence, _ in clips:
         steps = evidence.at(np.minimum(ages, len(evidence.age)).astype(int) - 1)
-        at_knots.append(blend(_opening_scores(steps), blend.knots)[1])
+        at_knots.append(blend(_opening_scores(steps)._replace(ages=blend.knots))[1])
     return np.array([_lower_limit(scores, len(clips)) for scores in np.transpose(at_knots)])
 
 

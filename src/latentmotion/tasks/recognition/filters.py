@@ -36,11 +36,13 @@ class FilterBank:
     gains: Float[np.ndarray, " filters"]
 
     @classmethod
-    def draw(cls, samples: list[Signals], lengths: np.ndarray, rng: np.random.Generator) -> FilterBank:
+    def draw(
+        cls, samples: list[Signals], lengths: np.ndarray, importance: np.ndarray, rng: np.random.Generator
+    ) -> FilterBank:
         """Filters for actions of these lengths, each with a threshold at one of its responses to the samples."""
         kernels = _cosine_kernels(float(np.median(lengths)))
         n_mixes = int(np.clip(lengths.sum() // _STEPS_PER_MIX, _FEWEST_MIXES, _MOST_MIXES))
-        mixes = _sparse_mixes((len(kernels), samples[0].shape[1], n_mixes), rng)
+        mixes = _sparse_mixes(len(kernels), importance, n_mixes, rng)
         n_filters = len(kernels) * n_mixes
         raw = cls(kernels, mixes, np.zeros(n_filters), np.exp(rng.uniform(*np.log(_GAINS), n_filters)))
         responses = np.concatenate([raw.respond(raw.with_past(sample)) for sample in samples])
@@ -91,34 +93,48 @@ def _cosine_kernels(typical_steps: float) -> Float[np.ndarray, "kernels window"]
     return np.array(kernels)
 
 
-def _sparse_mixes(shape: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
-    counts = np.exp(rng.uniform(0, np.log(_MOST_MIXED + 1), (shape[0], 1, shape[2]))).astype(int)
-    return rng.normal(size=shape) * (rng.random(shape).argsort(axis=1) < counts)
+def _sparse_mixes(
+    n_kernels: int, importance: np.ndarray, n_mixes: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each mix takes a few signals, drawn in proportion to their importance by a race of exponential clocks."""
+    shape = (n_kernels, len(importance), n_mixes)
+    counts = np.exp(rng.uniform(0, np.log(_MOST_MIXED + 1), (n_kernels, 1, n_mixes))).astype(int)
+    ranks = (rng.exponential(size=shape) / importance[:, None]).argsort(axis=1).argsort(axis=1)
+    return rng.normal(size=shape) * (ranks < counts)
 
 
 class Summary(NamedTuple):
-    """The responses since the start: their extremes, the sum of their sizes, and how many steps there were."""
+    """The responses so far: the first, their extremes, the sum of their sizes, and how many there were."""
 
+    first: Float[np.ndarray, " filters"]
     highest: Float[np.ndarray, "*steps filters"]
     lowest: Float[np.ndarray, "*steps filters"]
     total: Float[np.ndarray, "*steps filters"]
     count: Float[np.ndarray, "*steps 1"]
 
     def newest(self) -> Summary:
-        return Summary(*(part[-1] for part in self))
+        return Summary(self.first, *(part[-1] for part in self[1:]))
 
-    def features(self, levels: Responses) -> Float[np.ndarray, "steps 4*filters"]:
-        return np.concatenate([self.highest, self.lowest, self.total / self.count, levels], axis=1)
+    def features(self, responses: Responses, levels: Responses) -> Float[np.ndarray, "steps 4*filters"]:
+        """Half the filters are read as they are, and half by their change since the first step.
+
+        Changes leave out a person's own stance, and their root lets the first small moves count.
+        """
+        half = len(self.first) // 2
+        changes = np.concatenate([part[:, 1::2] for part in (self.highest, self.lowest, responses)], axis=1)
+        changes.reshape(-1, 3, half)[:] -= self.first[1::2]
+        changes /= np.sqrt(np.abs(changes) + 0.01)
+        plain = (self.highest[:, ::2], self.lowest[:, ::2], self.total[:, ::2] / self.count)
+        return np.concatenate([*plain, changes, levels], axis=1)
 
 
 def summarize(responses: Responses, ends: np.ndarray, before: Summary | None = None) -> Summary:
     """The summary after each of the rising step counts `ends`, going on from `before`."""
+    first = responses[0]
     if before is None:
-        before = Summary(
-            responses[0], responses[0], np.zeros_like(responses[0]), np.zeros(1, responses.dtype)
-        )
-    highest, lowest, total = np.empty((3, len(ends), responses.shape[1]), responses.dtype)
-    high, low, size, start = *before[:3], 0
+        before = Summary(first, first, first, np.zeros_like(first), np.zeros(1, first.dtype))
+    highest, lowest, total = np.empty((3, len(ends), len(first)), first.dtype)
+    high, low, size, start = before.highest, before.lowest, before.total, 0
     for row, end in enumerate(ends.tolist()):
         part = responses[start:end]
         single = end - start == 1  # Every step of a stream; the reductions would triple its cost.
@@ -126,7 +142,7 @@ def summarize(responses: Responses, ends: np.ndarray, before: Summary | None = N
         low = np.minimum(low, part[0] if single else part.min(axis=0), out=lowest[row])
         size = np.add(size, np.abs(part[0]) if single else np.abs(part).sum(axis=0), out=total[row])
         start = end
-    return Summary(highest, lowest, total, before.count + ends[:, None].astype(responses.dtype))
+    return Summary(before.first, highest, lowest, total, before.count + ends[:, None].astype(first.dtype))
 
 
 def fading_mean(rows: Responses, memory: float, before: np.ndarray | None = None) -> Responses:

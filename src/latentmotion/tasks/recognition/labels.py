@@ -17,17 +17,18 @@ def _label_or_none(value: Any) -> Any:
     return None if value != value or value == "" else value
 
 
+def has_label(recording: Recording) -> bool:
+    labels = [recording.label] if recording.frame_labels is None else recording.frame_labels
+    return any(_label_or_none(label) is not None for label in labels)
+
+
 def frame_labels_of(recording: Recording) -> list[Any]:
     """A label for every frame, and None where it is None, NaN or "". A recording with none at all is refused."""
+    if not has_label(recording):
+        raise InputError(f"{recording.name}: no label; pass y, or keep each action in a sub-folder")
     if recording.frame_labels is None:
-        labels = [_label_or_none(recording.label)] * len(recording)
-    else:
-        labels = list(map(_label_or_none, recording.frame_labels.tolist()))
-    if all(label is None for label in labels):
-        raise InputError(
-            f"{recording.name}: no label; pass y, or keep each action in a sub-folder of its own"
-        )
-    return labels
+        return [_label_or_none(recording.label)] * len(recording)
+    return list(map(_label_or_none, recording.frame_labels.tolist()))
 
 
 def find_classes(recordings: Sequence[Recording]) -> np.ndarray:

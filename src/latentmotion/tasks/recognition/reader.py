@@ -97,19 +97,23 @@ class Reader:
         stream = follow_stream(emissions, self._chains, memory.stream_prior)
         current = stream.posteriors.sum(axis=2)
         recent_fit = fading_mean(stream.log_likelihoods, self.bank.reach, memory.recent_fit)
-        finished, dissent = _dissent(opening, log_likelihood.argmax(axis=1), current, memory)
+        finished, dissent = _dissent(opening, stream, log_likelihood.argmax(axis=1), memory)
 
-        pooled, ordered = self.pooled(summary.features(levels)), log_likelihood / summary.count
+        pooled, ordered = self.pooled(summary.features(responses, levels)), log_likelihood / summary.count
         evidence = Evidence(pooled, ordered, np.log(current), recent_fit[:, 0], dissent, summary.count[:, 0])
         of_filters = (padded[-self.bank.reach :], summary.newest(), energy[-1])
         of_chains = (opening.prior, stream.prior, log_likelihood[-1], recent_fit[-1], finished, dissent[-1])
         return evidence, Memory(*of_filters, *of_chains)
 
 
-def _dissent(opening: Pass, leaders: np.ndarray, current: PerClass, memory: Memory) -> tuple[bool, PerStep]:
-    """Doubts count only after the leading action has been through its phases: its middle may look like another."""
+def _dissent(opening: Pass, stream: Pass, leaders: np.ndarray, memory: Memory) -> tuple[bool, PerStep]:
+    """Sums the squared probability of the strongest rival to the leading action.
+
+    The middle of an action may look like another, so only steps after its last phase count. Coming to rest
+    looks like the start of many, so a rival counts only past its first phase.
+    """
     steps = np.arange(len(leaders))
     finished = np.logical_or.accumulate(opening.posteriors[steps, leaders, -1] > 0.5) | memory.finished
-    rivals = current.copy()
+    rivals = stream.posteriors[:, :, 1:].sum(axis=2)
     rivals[steps, leaders] = 0
     return finished[-1], memory.dissent + (finished * rivals.max(axis=1) ** 2).cumsum()

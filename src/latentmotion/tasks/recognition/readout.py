@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +35,29 @@ def _sizes(rows: Rows) -> Float[np.ndarray, "rows 1"]:
     return np.sqrt(np.vecdot(rows, rows)[:, None] / rows.shape[1] + 1e-6)
 
 
-class Table(NamedTuple):
-    """Training rows in float32, sorted by fold, with the output that each belongs to."""
+class Table:
+    """Training rows in float32, added fold after fold, with the output that each belongs to."""
 
-    rows: Rows
-    targets: Int[np.ndarray, " rows"]
-    folds: Int[np.ndarray, " rows"]
+    def __init__(self, capacity: int) -> None:
+        self._rows, self._n_rows = np.empty((capacity, 0), np.float32), 0
+        self._targets, self._folds = np.empty((2, capacity), int)
+
+    def add(self, rows: Rows, targets: Int[np.ndarray, " rows"] | int, fold: int) -> None:
+        if not self._n_rows:
+            self._rows = np.empty((len(self._rows), rows.shape[1]), np.float32)
+        place = slice(self._n_rows, self._n_rows + len(rows))
+        self._rows[place], self._targets[place], self._folds[place] = rows, targets, fold
+        self._n_rows += len(rows)
+
+    @property
+    def rows(self) -> Rows:
+        return self._rows[: self._n_rows]
+
+    def by_fold(self) -> Iterator[tuple[Rows, Int[np.ndarray, " rows"]]]:
+        """The rows and targets of each fold."""
+        folds = self._folds[: self._n_rows]
+        for start, stop in pairwise(np.searchsorted(folds, np.arange(folds[-1] + 2))):
+            yield self._rows[start:stop], self._targets[start:stop]
 
 
 class _Sums(NamedTuple):
@@ -60,7 +78,7 @@ def fit_readouts(table: Table, n_outputs: int, penalty: float, *, discriminant: 
     scale = np.sqrt(np.einsum("ij,ij->j", rows, rows) / len(rows)) + 0.02
     rows /= scale
     rows /= _sizes(rows)
-    n_models, n_blocks = table.folds.max() + 2, -(-rows.shape[1] // _WIDEST_BLOCK)
+    n_models, n_blocks = len(list(table.by_fold())) + 1, -(-rows.shape[1] // _WIDEST_BLOCK)
     weights, offsets = np.zeros((n_models, rows.shape[1], n_outputs)), np.zeros((n_models, n_outputs))
     for block in range(n_blocks):
         columns = slice(block, None, n_blocks)
@@ -75,10 +93,9 @@ def fit_readouts(table: Table, n_outputs: int, penalty: float, *, discriminant: 
 
 def _training_sums(table: Table, columns: slice, n_outputs: int) -> Iterator[_Sums]:
     parts = []
-    for fold in range(table.folds.max() + 1):
-        members = slice(*np.searchsorted(table.folds, [fold, fold + 1]))
-        rows = np.ascontiguousarray(table.rows[members, columns])
-        indicators = (np.arange(n_outputs)[:, None] == table.targets[members]).astype(rows.dtype)
+    for whole_rows, targets in table.by_fold():
+        rows = np.ascontiguousarray(whole_rows[:, columns])
+        indicators = (np.arange(n_outputs)[:, None] == targets).astype(rows.dtype)
         parts.append(_Sums(rows.T @ rows, indicators @ rows, indicators.sum(axis=1)))
     whole = _Sums(*map(sum, zip(*parts, strict=True)))
     for part in parts:
@@ -87,7 +104,7 @@ def _training_sums(table: Table, columns: slice, n_outputs: int) -> Iterator[_Su
 
 
 def _solve(sums: _Sums, penalty: float, discriminant: bool) -> tuple[np.ndarray, np.ndarray]:
-    n_rows = sums.counts.sum()
+    n_rows = max(sums.counts.sum(), 1)
     mean, shares = sums.totals.sum(axis=0) / n_rows, sums.counts / n_rows
     means = sums.totals / np.maximum(sums.counts, 1)[:, None]
     shifts = np.where(shares[:, None] > 0, means - mean, 0)

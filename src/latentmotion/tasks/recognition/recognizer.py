@@ -87,11 +87,12 @@ class Recognizer(ClassifierMixin, Task):
                 clips, [scaler.apply(clip)[0].astype(np.float32) for clip in clips], classes
             )
             folds = assign_folds(examples, [recording.group for recording in recordings])
-            *fold_readers, reader = fit_readers(examples, folds, rng)
-            show(2, np.nan)
+            importance = scaler.importance(self.encoder_.preprocessor_.feature_units)
+            *fold_readers, reader = fit_readers(examples, folds, importance, rng)
+            show(2)
             lengths = np.array([len(example.signals) for example in examples])
             calibration = calibrate(*hold_trials(examples, folds, fold_readers, rng), lengths)
-            show(3, np.nan)
+            show(3)
         self.classes_, self.scaler_, self.reader_, self.calibration_ = classes, scaler, reader, calibration
 
     def tracker(self) -> Tracker:

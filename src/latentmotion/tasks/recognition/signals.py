@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from latentmotion.core.encoder import Encoded
+from latentmotion.motion.features import BODY_UNIT
 from latentmotion.motion.gaps import hold_last
 
 Signals = Float[np.ndarray, "steps signals"]
@@ -57,6 +59,14 @@ class SignalScaler:
     @cached_property
     def _precision(self) -> Float[np.ndarray, "features features"]:
         return np.linalg.inv(self.covariance + _COUPLING_NOISE * np.eye(len(self.moving)))
+
+    def importance(self, units: Sequence[str]) -> Float[np.ndarray, " signals"]:
+        """How often each signal is worth reading: 1, but a body's features share a scale that says so."""
+        importance = np.ones(len(self.scale))
+        body = np.flatnonzero(np.array(units)[self.moving] == BODY_UNIT)
+        if len(body):
+            importance[body] = self.scale[body] ** 2 / (self.scale[body] ** 2).mean()
+        return importance
 
     def apply(self, clip: Encoded, staleness: Staleness | None = None) -> tuple[Signals, Staleness]:
         """The signals of one or more steps. `staleness` counts the steps since each feature was last seen."""

@@ -2,118 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 
-from latentmotion.tasks.recognition.examples import Example, lead_into, vary
+from latentmotion.tasks.recognition.copies import Copier
+from latentmotion.tasks.recognition.examples import Example
 from latentmotion.tasks.recognition.filters import FilterBank, summarize
 from latentmotion.tasks.recognition.phases import N_PHASES
 from latentmotion.tasks.recognition.reader import Reader
-from latentmotion.tasks.recognition.readout import Table, fit_readouts
-from latentmotion.tasks.recognition.signals import Signals
+from latentmotion.tasks.recognition.readout import Readout, Table, fit_readouts
 
-# Budgets that keep the time and memory of a fit level as the data grows.
-_COPIES_PER_EXAMPLE, _USUAL_COPIES, _MOST_COPIES, _MOST_STEPS = 6, 1500, 6000, 600_000
+# The rows that read-outs are fitted to, which keeps time and memory level as the data grows.
 _POOLED_ROWS, _PHASE_ROWS = 12_000, 24_000
 _POOLED_PENALTY, _OPENING_PENALTY, _STREAM_PENALTY = 0.7, 0.5, 0.15
+_N_SAMPLES, _SAMPLE_STEPS = 60, 300
 
 
-class _Copy(NamedTuple):
-    signals: Signals
-    before: Signals
-    label: int
-    fold: int
-
-
-def fit_readers(examples: list[Example], folds: np.ndarray, rng: np.random.Generator) -> list[Reader]:
+def fit_readers(
+    examples: list[Example], folds: np.ndarray, importance: np.ndarray, rng: np.random.Generator
+) -> list[Reader]:
     """A reader that has not seen each fold, and last the one that has seen them all."""
     labels = np.array([example.label for example in examples])
     lengths = np.array([len(example.signals) for example in examples])
     durations = np.bincount(labels, lengths) / np.bincount(labels)
-    samples = [examples[i].signals[:300] for i in rng.permutation(len(examples))[:60]]
-    bank = FilterBank.draw(samples, lengths, rng)
-
-    picks = _balanced_picks(labels, lengths, rng)
-    picks = picks[np.argsort(folds[picks], kind="stable")]
-    quick_bank, per_copy = bank.astype(np.float32), 1 / len(picks)
-    n_cuts, n_frames = max(2, round(_POOLED_ROWS * per_copy)), max(N_PHASES, round(_PHASE_ROWS * per_copy))
-    pooled, opening, stream = [], [], []
-    for copy in _copies(examples, folds, picks, rng):
-        first, second = _opening_rows(quick_bank, copy, n_cuts, n_frames, rng)
-        pooled.append(first)
-        opening.append(second)
-        stream.append(_stream_rows(quick_bank, copy, n_frames, rng))
-
-    n_classes = len(durations)
-    readouts = (
-        fit_readouts(_join(pooled), n_classes, _POOLED_PENALTY, discriminant=False),
-        fit_readouts(_join(opening), n_classes * N_PHASES, _OPENING_PENALTY, discriminant=True),
-        fit_readouts(_join(stream), n_classes * N_PHASES, _STREAM_PENALTY, discriminant=True),
-    )
-    return [Reader(bank, *three, durations) for three in zip(*readouts, strict=True)]
+    samples = [examples[i].signals[:_SAMPLE_STEPS] for i in rng.permutation(len(examples))[:_N_SAMPLES]]
+    bank = FilterBank.draw(samples, lengths, importance, rng)
+    quick_bank, copier = bank.astype(np.float32), Copier(examples, folds, rng)
+    readouts = (*_fit_opening(quick_bank, copier, rng), _fit_stream(quick_bank, copier, rng))
+    return [
+        Reader(bank, pooled, opening, stream, durations)
+        for pooled, opening, stream in zip(*readouts, strict=True)
+    ]
 
 
-def _balanced_picks(labels: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Examples to copy, as many for each action. An action's examples are all used before any is used again."""
-    wanted = min(_COPIES_PER_EXAMPLE * len(labels), max(_USUAL_COPIES, len(labels)), _MOST_COPIES)
-    n_classes = labels.max() + 1
-    per_class = max(_COPIES_PER_EXAMPLE, int(min(wanted, _MOST_STEPS / lengths.mean()) / n_classes))
-    members = (rng.permutation(np.flatnonzero(labels == label)) for label in range(n_classes))
-    return np.concatenate([np.resize(part, per_class) for part in members])
+def _fit_opening(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> list[list[Readout]]:
+    n_cuts, n_steps = max(2, _POOLED_ROWS // len(copier)), max(N_PHASES, _PHASE_ROWS // len(copier))
+    pooled, phased = Table(n_cuts * len(copier)), Table(n_steps * len(copier))
+    for signals, label, fold in copier.alone():
+        responses = bank.respond(bank.with_past(signals))
+        # Short prefixes are the hard ones, so they get more of the cuts.
+        shares = 0.04 + 0.96 * _spread_shares(n_cuts, len(signals), rng) ** 1.8
+        ends = np.unique((shares * len(signals)).astype(int) + 1)
+        newest = responses[ends - 1]
+        pooled.add(summarize(responses, ends).features(newest, bank.levels(newest)), label, fold)
+        steps, states = _draw_phases(n_steps, len(signals), label, rng)
+        phased.add(bank.levels(responses[steps]), states, fold)
+    return [
+        fit_readouts(pooled, copier.n_classes, _POOLED_PENALTY, discriminant=False),
+        fit_readouts(phased, copier.n_classes * N_PHASES, _OPENING_PENALTY, discriminant=True),
+    ]
 
 
-def _copies(
-    examples: list[Example], folds: np.ndarray, picks: np.ndarray, rng: np.random.Generator
-) -> Iterator[_Copy]:
-    """What leads into a copy is its true past or another example of its fold, so no fold leaks into another."""
-    pose_spread = np.std([example.signals[0] for example in examples], axis=0)
-    for pick in picks:
-        example = examples[pick]
-        signals = vary(example.signals, pose_spread, rng)
-        if len(example.before) and rng.random() < 0.5:
-            before = example.before[-200:] + (signals[0] - example.signals[0])
-        else:
-            before = examples[rng.choice(np.flatnonzero(folds == folds[pick]))].signals[-200:]
-        yield _Copy(signals, before, example.label, folds[pick])
+def _fit_stream(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> list[Readout]:
+    n_steps = max(N_PHASES, _PHASE_ROWS // len(copier))
+    phased = Table(n_steps * len(copier))
+    for before, (signals, label, fold) in copier.after_others(3 * bank.reach // 2):
+        responses = bank.respond(bank.with_past(np.concatenate([before, signals])))
+        steps, states = _draw_phases(n_steps, len(signals), label, rng)
+        steps += len(before)
+        phased.add(np.hstack([bank.levels(responses[steps]), bank.energy(responses)[steps]]), states, fold)
+    return fit_readouts(phased, copier.n_classes * N_PHASES, _STREAM_PENALTY, discriminant=True)
 
 
-def _spread_shares(count: int, n_steps: int, rng: np.random.Generator) -> np.ndarray:
-    count = min(count, n_steps)
+def _spread_shares(count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """One random share from each of `count` equal parts; no more than there are steps, or else phases."""
+    count = min(count, max(length, N_PHASES))
     return (np.arange(count) + rng.random(count)) / count
 
 
-def _phase_table(rows: np.ndarray, copy: _Copy, count: int, rng: np.random.Generator) -> Table:
-    shares = _spread_shares(count, len(rows), rng)
-    targets = copy.label * N_PHASES + (shares * N_PHASES).astype(int)
-    return Table(rows[(shares * len(rows)).astype(int)], targets, np.full(len(shares), copy.fold))
-
-
-def _opening_rows(
-    bank: FilterBank, copy: _Copy, n_cuts: int, n_frames: int, rng: np.random.Generator
-) -> tuple[Table, Table]:
-    responses = bank.respond(bank.with_past(copy.signals))
-    levels = bank.levels(responses)
-    # Short prefixes are the hard ones, so they get more of the cuts.
-    shares = 0.03 + 0.97 * _spread_shares(n_cuts, len(levels), rng) ** 1.5
-    ends = np.unique((shares * len(levels)).astype(int) + 1)
-    rows = summarize(responses, ends).features(levels[ends - 1])
-    pooled = Table(rows, np.full(len(ends), copy.label), np.full(len(ends), copy.fold))
-    return pooled, _phase_table(levels, copy, n_frames, rng)
-
-
-def _stream_rows(bank: FilterBank, copy: _Copy, n_frames: int, rng: np.random.Generator) -> Table:
-    before = copy.before[-3 * bank.reach // 2 :]
-    joined = np.concatenate([before, lead_into(before, copy.signals, rng)])
-    n_steps = len(copy.signals)
-    responses = bank.respond(bank.with_past(joined))
-    rows = np.concatenate([bank.levels(responses[-n_steps:]), bank.energy(responses)[-n_steps:]], axis=1)
-    return _phase_table(rows, copy, n_frames, rng)
-
-
-def _join(tables: list[Table]) -> Table:
-    """Empties the list, to free its memory."""
-    joined = Table(*map(np.concatenate, zip(*tables, strict=True)))
-    tables.clear()
-    return joined
+def _draw_phases(
+    count: int, length: int, label: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Steps of an action, and their states: a phase is an equal part of the action's time."""
+    shares = _spread_shares(count, length, rng)
+    return (shares * length).astype(int), label * N_PHASES + (shares * N_PHASES).astype(int)

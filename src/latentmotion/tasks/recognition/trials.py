@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.tasks.recognition.calibration import Trial
-from latentmotion.tasks.recognition.examples import Example, can_be_tested, lead_into
+from latentmotion.tasks.recognition.copies import lead_into
+from latentmotion.tasks.recognition.examples import Example, can_be_tested
 from latentmotion.tasks.recognition.reader import Memory, Reader
 
 # Calibration has few numbers to learn, so these many steps are enough however large the data.
