@@ -81,6 +81,8 @@ def test_encodings(saved, encoding):
         (",,3\n1,2,3\n4,5,6\n", [[np.nan, np.nan, 3], [1, 2, 3], [4, 5, 6]]),
         ("0,1,2\n0.5,0.25,1\n", [[0.5, 0.25, 1]]),
         ("7\n8\n", [[7], [8]]),
+        (",0,1\n0,0.5,2\n1,1.5,3\n", [[0.5, 2], [1.5, 3]]),
+        ("1,,,\n,2,,\n,,3,\n,,,4\n", np.where(np.eye(4), np.arange(1, 5), np.nan)),
     ],
 )
 def test_a_table_without_names_has_none_and_no_rate(saved, text, values):
@@ -122,6 +124,7 @@ def test_bad_tables_get_the_file_the_line_and_the_cause(saved, text, message):
     [
         ("Time (ms)", [0, 10, 20], 100),
         ("time_ms", [0, 10, 20], 100),
+        ("t_ms", [0, 10, 20], 100),
         ("t", [5, 5.25, 5.5], 4),
         ("timestamp", [1700000000000, 1700000000020, 1700000000040], 50),
         ("time", ["2024-01-01T23:59:59.9", "2024-01-02T00:00:00.0", "2024-01-02T00:00:00.1"], 10),
@@ -146,6 +149,19 @@ def test_lost_frames_show_in_the_times_and_leave_the_rate_alone(saved):
         clip = lm.read(saved("frame,a\n" + "".join(f"{frame},0.5\n" for frame in frames)), rate=100)
     assert_allclose(clip.times * 100, frames)
     assert rate_of(clip.times) == 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;label\n1.234;left, right\n",
+        "a;label\n1,234;04.03.2024\n",
+        "a (deg)\n1,234\n0,5\n",
+        "a\tlabel\n1.234\tx 1,5\n",
+    ],
+)
+def test_only_numbers_settle_the_decimal_mark(saved, text):
+    assert lm.read(saved(text)).values[0].tolist() == [1.234]
 
 
 def test_measurements_with_the_names_of_counters_stay(saved):

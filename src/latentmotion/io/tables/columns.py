@@ -32,9 +32,10 @@ SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _ID = "(?:u?id|no|nr|num|number|name|index|idx)?"
 _TIME = "(?:elapsed|rel|relative|unix|epoch|date|sample|frame)?(?:times?|timestamps?)(?:elapsed)?"
 _TIME_UNIT = "s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanoseconds"
+_ELAPSED = "(?:seconds|millis|milliseconds)(?:elapsed)?"
 _INDEX = "index|idx|(?:frame|sample|packet)?counter|unnamed0"
 _HEADINGS = {
-    Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t|zeit|temps|date|(?:seconds|millis|milliseconds)(?:elapsed)?",
+    Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t(?:[mun]?s|sec)?|zeit|temps|date|{_ELAPSED}",
     Role.COUNTER: rf"(?:sub)?(?:frame|sample|packet|t?step|timestep|row)(?:s|count|{_ID})|{_INDEX}",
     Role.SEQUENCE: rf"(?:seq|sequence|take|trial|clip|recording|episode|session|rep|repetition|series){_ID}",
     Role.FILE: "file|filename|filepath|path",

@@ -93,6 +93,12 @@ def find_layout(sheet: Sheet) -> Layout:
     width, numeric = _shape_of(sheet.take(rows[len(rows) // 2 :]).sample())
     start = next((row for row in rows if _is_data(sheet.cells(row, width), numeric)), None)
     if start is None:
+        sparse = ((row, _at(sheet.cells(row), numeric)) for row in rows if numeric)
+        start = next(
+            (row for row, cells in sparse if any(map(is_number, cells)) and not any(map(is_word, cells))),
+            None,
+        )
+    if start is None:
         raise NoRecordingError(f"{sheet.name}: holds no rows of numbers")
     header, headings, units = _find_header(sheet, start, width, numeric)
     if header is None:
@@ -168,7 +174,7 @@ def _find_header(
     sheet: Sheet, start: int, width: int, numeric: list[int]
 ) -> tuple[int | None, list[str], list[str]]:
     if _counts_columns(sheet, start):
-        return start, [""] * len(sheet.filled(start)), []
+        return start, ["" if cell else "index" for cell in sheet.filled(start)], []
     headers = (row for row in reversed(range(start)) if _is_header(sheet, row, width, numeric))
     row = next(headers, None)
     if row is None:

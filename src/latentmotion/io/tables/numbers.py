@@ -31,9 +31,14 @@ GAPS = frozenset(
 _INFINITIES = frozenset(["inf", "-inf", "+inf", "infinity", "-infinity"])
 # Either one and a bit, or over a thousand.
 _TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-# A mark after a lone zero or four digits, or one that is not followed by just three digits.
-_DECIMALS = r"(?<=\D0.)\d+|(?<=\d{4}.)\d+|\d{1,2}|\d{4,}"
-_SURELY_DECIMAL = {mark: re.compile(rf"[{mark}](?:{_DECIMALS})(?:[eE][-+]?\d+)? *[\t\n]") for mark in ".,"}
+# A whole cell that is a number only if the mark is the decimal one.
+_SURELY_DECIMAL = {
+    mark: re.compile(
+        rf"[\t\n] *[-+−]?(?![1-9]\d?\d?[{mark}]\d{{3}} *[\t\n])"
+        rf"(?:\d{{1,3}}(?:[{other}'’ \u00a0\u202f]\d{{3}})+|\d*)[{mark}]\d+(?:[eE][-+]?\d+)? *[\t\n]"
+    )
+    for mark, other in (".,", ",.")
+}
 _SPELLING = str.maketrans({"−": "-", "d": "e", "D": "e"} | dict.fromkeys(" '’\u00a0\u202f\u2009"))
 # Meant as a number, like `(1.5)` or `2.5 mm`: its column is refused by line, not passed over as text.
 _DRESSED_NUMBER = re.compile(r"\W{0,2}\d+[.,]\d+ ?\D{1,6}")
@@ -112,10 +117,12 @@ def _decimal_mark(sheet: Sheet) -> str | None:
     if not any("," in row for row in sheet.rows):
         return "."
     text = "\n" + "\n".join(sheet.rows) + "\n"
-    marks = [mark for mark, pattern in _SURELY_DECIMAL.items() if pattern.search(text)]
-    if not marks and sheet.separator == ";":
-        return ","
-    return marks[0] if len(marks) == 1 else None if re.search(r"\d,\d", text) else "."
+    marks = [mark for mark, pattern in _SURELY_DECIMAL.items() if mark in text and pattern.search(text)]
+    if len(marks) == 1:
+        return marks[0]
+    if not re.search(r"[\t\n] *[-+−]?\d*,\d+ *[\t\n]", text):
+        return "."
+    return "," if not marks and sheet.separator == ";" else None
 
 
 def _read_clean(block: Sheet, columns: Sequence[int], decimal: str | None) -> np.ndarray:

@@ -26,7 +26,7 @@ def read_plain(layout: Layout, options: ReadOptions) -> list[Recording]:
     if not any(column.role is Role.CHANNEL for column in columns):
         raise NoRecordingError(f"{body.name}: has no column of measurements")
     if not any(column.role in (Role.TIME, Role.COUNTER) for column in columns):
-        body = _with_lost_frames(body, len(layout.headings))
+        body = _with_lost_frames(layout)
     recordings = split_sequences(body, columns, layout.rate, options.rate)
     if not any(layout.headings) and options.time_column is None and not options.channels:
         _warn_of_ramp(recordings[0])
@@ -42,13 +42,13 @@ def _describe(layout: Layout, options: ReadOptions) -> list[Column]:
         if role not in chosen.values() and (options.manifest is None or role is Role.TIME):
             known = listed(filter(None, headings)) or "no header"
             raise InputError(f"{body.name}: has no column {quoted(choice)}; it has {known}")
-    columns, left_out, has_header = [], [], any(headings)
+    columns, left_out, has_header = [], [], any(headings[1:])
     for index, is_numeric in enumerate(holds_numbers(body, range(len(headings)))):
         name, unit = split_unit(headings[index])
         column = Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
         if index in chosen:
             columns.append(replace(column, role=chosen[index], unit=column.unit or "s" * (not name)))
-        elif is_numeric and not has_header:
+        elif is_numeric and not has_header and not name:
             columns.append(column)
         elif found := _role_by_content(body, column, headings[index], is_numeric):
             if found not in chosen.values():
@@ -96,11 +96,13 @@ def _role_of_numbers(role: Role, column: Column, values: np.ndarray) -> Role:
     return role if is_meant else Role.CHANNEL
 
 
-def _with_lost_frames(body: Sheet, width: int) -> Sheet:
+def _with_lost_frames(layout: Layout) -> Sheet:
     """Without a clock, rows of bare separators inside the data are frames, unless one stands alone."""
-    inside = {line for line in body.bare_lines if body.lines[0] < line < body.lines[-1]}
+    body, width = layout.body, len(layout.headings)
+    top = layout.preamble.lines[-1] if any(layout.headings) else body.lines[0]
+    inside = {line for line in body.bare_lines if top < line < body.lines[-1]}
     lost = {line for line in inside if line - 1 in inside or line + 1 in inside}
-    if lone := inside - lost:
+    if lone := {line for line in inside - lost if line > body.lines[0]}:
         warn(f"{body.name}, line {min(lone)}: an empty row is left out; for a lost frame, write NaN")
     if not lost:
         return body

@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 from latentmotion.errors import InputError
 from latentmotion.io.messages import NoRecordingError
+from latentmotion.io.units import split_unit
 
 NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
 _PLAIN_NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(?:[eEdD][-+]?\d+)?")
@@ -137,8 +138,8 @@ def _separator_of(lines: list[str], hint: str | None) -> str:
     if (
         best == ","
         and hint is None
-        and filled[0].strip().isidentifier()
-        and all(map(_PLAIN_NUMBER.fullmatch, sample[1:]))
+        and split_unit(filled[0].strip())[0].isidentifier()
+        and all(_PLAIN_NUMBER.fullmatch(line) for line in sample if line != filled[0])
     ):
         return ";" if all(line.count(",") <= 1 for line in sample) else best
     return best
@@ -147,7 +148,7 @@ def _separator_of(lines: list[str], hint: str | None) -> str:
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     rows = [line.split() for line in lines] if separator == " " else rows
-    cells = [cell.strip() for row in rows if len(row) > 1 for cell in row]
+    cells = [cell.strip(' \t"') for row in rows if len(row) > 1 for cell in row]
     numbers = [cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell) and NUMBER.fullmatch(cell)]
     n_digits = sum(map(len, numbers))
     if separator != " ":
