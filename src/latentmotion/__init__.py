@@ -19,6 +19,8 @@ _OBJECTS = {name: STORED[name] for name in _ESTIMATORS if name in STORED} | {
     "Joint": "motion.skeleton",
     "Recording": "motion.recording",
     "Skeleton": "motion.skeleton",
+    "assess": "tasks.evaluation",
+    "write_report": "report.page",
     "evaluate": "tasks.evaluation",
     "load": "core.model_file",
     "checkpoints": "core.checkpoints",

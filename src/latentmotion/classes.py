@@ -16,6 +16,7 @@ STORED = {
     "Projection": "gp.deep.amortized",
     "Recognition": "gp.deep.amortized",
     "GPAutoencoder": "gp.deep.autoencoder",
+    "DeepGPLVM": "gp.deep.lvm",
     "DeepGPRegressor": "gp.deep.regressor",
     "Stack": "gp.deep.stack",
     "DynamicalGPLVM": "gp.dynamical",

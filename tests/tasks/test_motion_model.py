@@ -79,6 +79,12 @@ def test_results_do_not_depend_on_the_batch(model, kick):
         np.testing.assert_allclose(method(prefixes)[2], method(prefixes[2:])[0], atol=1e-6)
 
 
+def test_a_model_knows_its_training_clips(model, takes_folder, kick):
+    seen = lm.read(takes_folder / "takes/kick/p1_1.bvh")
+    reordered = seen.take_channels(range(len(seen.channels))[::-1])
+    assert model.was_trained_on([seen, kick, reordered]).tolist() == [True, False, True]
+
+
 def test_a_clone_is_unfitted_and_keeps_its_settings(model, kick):
     fresh = clone(model)
     assert fresh.get_params()["encoder__max_iter"] == model.encoder.max_iter

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any, Self
 
+import numpy as np
 from sklearn import decomposition
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +16,7 @@ from latentmotion.core.estimator import Estimator
 from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.pca import PCA
 from latentmotion.errors import InputError
+from latentmotion.motion.recording import Recording
 
 ENCODERS = (
     "VTSFE",
@@ -85,13 +88,25 @@ class Task(Estimator):
     def fit_with(self, encoder: Encoder, clips: list[Encoded]) -> Self:
         """Train on clips that a fitted encoder has encoded, and keep that encoder."""
         self.encoder_ = encoder
+        self.training_digests_ = _digests([clip.prepared.recording for clip in clips])
         self._fit(clips)
         return self
+
+    def was_trained_on(self, X: Any) -> np.ndarray:
+        """For each recording, whether training had one with the same values."""
+        check_is_fitted(self)
+        return np.isin(_digests(as_clips(X).recordings), self.training_digests_)
 
     def encode(self, X: Any) -> list[Encoded]:
         """New clips or prefixes, with their features and latent paths."""
         check_is_fitted(self)
         return encode_all(self.encoder_, X)
+
+
+def _digests(clips: list[Recording]) -> np.ndarray:
+    """Eight bytes for each clip, whatever the order of its channels."""
+    rows = (np.sort(np.nan_to_num(clip.values).astype("<f4", order="C"), axis=1) for clip in clips)
+    return np.frombuffer(b"".join(hashlib.sha256(part).digest()[:8] for part in rows), "<i8")
 
 
 def _is_unset(params: dict[str, Any], name: str) -> bool:
