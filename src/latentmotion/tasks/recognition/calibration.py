@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ from jaxtyping import Bool, Float, Int
 from scipy import special
 
 from latentmotion.tasks.recognition.blend import Blend, Scores
+from latentmotion.tasks.recognition.examples import Example
 from latentmotion.tasks.recognition.reader import Evidence
 
 # The share of familiar movements that may be called unknown.
 _FALSE_ALARMS = 0.05
+_NO_LIMIT = -1e9
 _ROWS_PER_CLIP = 12
 # Ages, in typical actions, at which weights and limits are set. Nothing is called unknown before the second.
 _KNOTS = np.array([0.0, 0.15, 0.4, 1.0])
@@ -38,6 +40,76 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class OpeningReading:
+    """Reads all steps so far as one action.
+
+    Attributes:
+        log_priors: The chance of any one cut of each action: it rises with how common the action is, and
+            falls with how long it lasts.
+        limits: At the blend's knots, the winning score below which a movement is unknown.
+    """
+
+    blend: Blend
+    log_priors: Float[np.ndarray, " classes"]
+    limits: Float[np.ndarray, " knots"]
+
+    def __call__(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities, and whether the movement is unknown, at each step."""
+        probabilities, best = self.blend(self._scores(evidence))
+        unfamiliar = best < np.interp(evidence.age, self.blend.knots, self.limits)
+        return probabilities, unfamiliar & (evidence.age >= self.blend.knots[1])
+
+    def _scores(self, evidence: Evidence) -> Scores:
+        values = np.empty((4, *evidence.pooled.shape))
+        values[:3], values[3] = (evidence.pooled, evidence.ordered, evidence.current), self.log_priors
+        # The pooled scores estimate 1 for the right action, so a best score of a half is middling.
+        return Scores(values, evidence.age, oddness=8 * (0.5 - evidence.pooled.max(axis=1)))
+
+    @classmethod
+    def fit(cls, clips: list[Trial], labels: np.ndarray, lengths: np.ndarray) -> OpeningReading:
+        log_priors = np.log(np.bincount(labels) ** 2 / np.bincount(labels, lengths))
+        blend = Blend.usual(1 + _KNOTS * np.median(lengths), [8.0, 0.3, 0.05, 0.3])
+        reading = cls(blend, log_priors - log_priors.mean(), np.full(len(_KNOTS), _NO_LIMIT))
+        if not clips:
+            return reading
+        cuts = _gather([_cuts(trial) for trial in clips])
+        reading = replace(reading, blend=blend.refit(reading._scores(cuts.evidence), cuts.labels, len(clips)))
+        best = np.array([reading._best_at_knots(trial.evidence) for trial in clips])
+        return replace(reading, limits=np.array([_lower_limit(scores, len(clips)) for scores in best.T]))
+
+    def _best_at_knots(self, evidence: Evidence) -> np.ndarray:
+        """A clip's last step stands in at the last knot, and at any other that it does not reach."""
+        ages = np.minimum(np.append(self.blend.knots[:-1], np.inf), len(evidence.age))
+        scores = self._scores(evidence.at(ages.astype(int) - 1))
+        return self.blend(scores._replace(ages=self.blend.knots))[1]
+
+
+@dataclass(frozen=True, eq=False)
+class StreamReading:
+    """Reads the action under way, whatever came before. A recent fit below `limit` is unknown."""
+
+    blend: Blend
+    limit: float
+
+    def __call__(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        return self.blend(self._scores(evidence))[0], evidence.recent_fit < self.limit
+
+    @staticmethod
+    def _scores(evidence: Evidence) -> Scores:
+        return Scores(evidence.current[None], evidence.age, oddness=np.zeros_like(evidence.age))
+
+    @classmethod
+    def fit(cls, streams: list[Trial], n_clips: int) -> StreamReading:
+        blend = Blend.usual(np.ones(1), [0.4])
+        if not streams:
+            return cls(blend, _NO_LIMIT)
+        evidence, labels = _gather(streams)
+        return cls(
+            blend.refit(cls._scores(evidence), labels, n_clips), _lower_limit(evidence.recent_fit, n_clips)
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration:
     """Turns evidence into answers.
 
@@ -45,71 +117,42 @@ class Calibration:
     plainly given way to another. From then on it is read as a stream.
 
     Attributes:
-        opening, stream: The blends of the two readings.
-        opening_limits: At the opening blend's knots, the winning score below which a movement is unknown.
-        stream_limit: The same for the recent fit of a stream.
         most_dissent, longest: The dissent and the age past which the first action is over.
         risks: For each of `THRESHOLDS`, the share of wrong labels among those committed on first reaching it.
     """
 
-    opening: Blend
-    stream: Blend
-    opening_limits: Float[np.ndarray, " knots"]
-    stream_limit: float
+    opening: OpeningReading
+    stream: StreamReading
     most_dissent: float
     longest: float
     risks: Float[np.ndarray, " thresholds"]
 
+    @classmethod
+    def fit(cls, clips: list[Trial], streams: list[Trial], examples: list[Example]) -> Calibration:
+        """From held-out single actions and held-out streams of them. With none, usual values stand."""
+        labels, lengths = np.array([(example.label, len(example.signals)) for example in examples]).T
+        opening, typical = OpeningReading.fit(clips, labels, lengths), np.median(lengths)
+        dissent = max((trial.evidence.dissent[-1] for trial in clips), default=np.inf)
+        return cls(
+            opening,
+            StreamReading.fit(streams, len(clips)),
+            most_dissent=float(1 + np.clip(dissent, 0.15 * typical, 0.4 * typical)),
+            longest=2.0 * lengths.max(),
+            risks=first_commitment_risks([(*opening(evidence), truth[0]) for evidence, truth in clips]),
+        )
+
     def answer(self, evidence: Evidence) -> Answers:
         later = (evidence.dissent > self.most_dissent) | (evidence.age > self.longest)
         if later[0]:  # Both causes only grow, so every step is later.
-            return Answers(*self._of_stream(evidence), later)
-        probabilities, unknown = _of_opening(self.opening, self.opening_limits, evidence)
+            return Answers(*self.stream(evidence), later)
+        probabilities, unknown = self.opening(evidence)
         if later[-1]:
-            probabilities[later], unknown[later] = self._of_stream(evidence.at(later))
+            probabilities[later], unknown[later] = self.stream(evidence.at(later))
         return Answers(probabilities, unknown, later)
-
-    def _of_stream(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, _ = self.stream(_stream_scores(evidence))
-        return probabilities, evidence.recent_fit < self.stream_limit
 
     def threshold(self, error_rate: float) -> float:
         """The lowest probability at which first labels are wrong no more often; infinite if there is none."""
         return float(THRESHOLDS[self.risks <= error_rate].min(initial=np.inf))
-
-
-def _opening_scores(evidence: Evidence) -> Scores:
-    # The pooled scores estimate 1 for the right action, so a best score of a half is middling.
-    oddness = 8 * (0.5 - evidence.pooled.max(axis=1))
-    return Scores(np.array([evidence.pooled, evidence.ordered]), evidence.age, oddness)
-
-
-def _stream_scores(evidence: Evidence) -> Scores:
-    return Scores(evidence.current[None], evidence.age, np.zeros_like(evidence.age))
-
-
-def _of_opening(blend: Blend, limits: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    probabilities, best = blend(_opening_scores(evidence))
-    unfamiliar = best < np.interp(evidence.age, blend.knots, limits)
-    return probabilities, unfamiliar & (evidence.age >= blend.knots[1])
-
-
-def calibrate(clips: list[Trial], streams: list[Trial], lengths: np.ndarray) -> Calibration:
-    """From held-out single actions and held-out streams of them. With none, usual values stand."""
-    typical = float(np.median(lengths))
-    opening, stream = Blend.usual(1 + _KNOTS * typical, [8.0, 0.4]), Blend.usual(np.ones(1), [0.4])
-    limits, stream_limit, most_dissent = np.full(len(_KNOTS), -1e9), -1e9, typical / 2
-    if clips:
-        cuts = _gather([_cuts(trial) for trial in clips])
-        opening = opening.refit(_opening_scores(cuts.evidence), cuts.labels, len(clips))
-        limits = _opening_limits(opening, clips)
-        dissent = max(trial.evidence.dissent[-1] for trial in clips)
-        most_dissent = float(np.clip(dissent, 1 + 0.15 * typical, 1 + 0.4 * typical))
-        steps = _gather(streams)
-        stream = stream.refit(_stream_scores(steps.evidence), steps.labels, len(clips))
-        stream_limit = _lower_limit(steps.evidence.recent_fit, len(clips))
-    risks = _risks([(*_of_opening(opening, limits, evidence), labels[0]) for evidence, labels in clips])
-    return Calibration(opening, stream, limits, stream_limit, most_dissent, 2.0 * lengths.max(), risks)
 
 
 def _cuts(trial: Trial) -> Trial:
@@ -123,16 +166,6 @@ def _gather(trials: list[Trial]) -> Trial:
     return Trial(Evidence.join(list(evidence)), np.concatenate(labels))
 
 
-def _opening_limits(blend: Blend, clips: list[Trial]) -> np.ndarray:
-    """A clip that has ended by a knot's age stands in with its last step, and the last knot takes all at theirs."""
-    ages = np.append(blend.knots[:-1], np.inf)
-    at_knots = []
-    for evidence, _ in clips:
-        steps = evidence.at(np.minimum(ages, len(evidence.age)).astype(int) - 1)
-        at_knots.append(blend(_opening_scores(steps)._replace(ages=blend.knots))[1])
-    return np.array([_lower_limit(scores, len(clips)) for scores in np.transpose(at_knots)])
-
-
 def _lower_limit(scores: np.ndarray, n_clips: int) -> float:
     """The scores' low quantile, moved out as Student's t is from the normal, since few clips understate a tail."""
     middle, low = np.quantile(scores, [0.5, _FALSE_ALARMS])
@@ -140,7 +173,8 @@ def _lower_limit(scores: np.ndarray, n_clips: int) -> float:
     return float(middle - (middle - low) * widening * np.sqrt(1 + 1 / n_clips))
 
 
-def _risks(clips: list[tuple[np.ndarray, np.ndarray, int]]) -> np.ndarray:
+def first_commitment_risks(clips: list[tuple[np.ndarray, np.ndarray, int]]) -> np.ndarray:
+    """From each held-out clip's probabilities, unknown steps and true action."""
     committed, wrong = np.zeros((2, len(THRESHOLDS)))
     for probabilities, unknown, label in clips:
         surest = np.maximum.accumulate(np.where(unknown, 0, probabilities.max(axis=1)))

@@ -15,7 +15,7 @@ from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.progress import progress
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
-from latentmotion.tasks.recognition.calibration import calibrate
+from latentmotion.tasks.recognition.calibration import Calibration
 from latentmotion.tasks.recognition.examples import assign_folds, cut_examples
 from latentmotion.tasks.recognition.labels import find_classes, frame_labels_of
 from latentmotion.tasks.recognition.signals import SignalScaler
@@ -90,8 +90,7 @@ class Recognizer(ClassifierMixin, Task):
             importance = scaler.importance(self.encoder_.preprocessor_.feature_units)
             *fold_readers, reader = fit_readers(examples, folds, importance, rng)
             show(2)
-            lengths = np.array([len(example.signals) for example in examples])
-            calibration = calibrate(*hold_trials(examples, folds, fold_readers, rng), lengths)
+            calibration = Calibration.fit(*hold_trials(examples, folds, fold_readers, rng), examples)
             show(3)
         self.classes_, self.scaler_, self.reader_, self.calibration_ = classes, scaler, reader, calibration
 
