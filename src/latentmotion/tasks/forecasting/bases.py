@@ -17,16 +17,11 @@ def forcing_responses(n_steps: int, n_bases: int) -> Float[np.ndarray, "steps ba
 def path_basis(n_steps: int, n_weights: int) -> Float[np.ndarray, "steps weights"]:
     """Orthogonal paths that span the forcing responses, a starting velocity and a starting offset.
 
-    The offset lets a forecast leave the noise of the last frame behind. The responses are nearly collinear, so
-    they are rotated to their singular vectors; the wavier ones are smaller, as they are in real movements.
+    The offset lets a forecast leave the noise of the last frame behind. The responses are nearly collinear,
+    so they are rotated to their singular vectors; the wavier ones are smaller, as in real movements.
     """
     phase = np.arange(1, n_steps + 1) / n_steps
     responses = np.column_stack([np.full(n_steps, 0.02), phase, forcing_responses(n_steps, n_weights - 2)])
     paths = np.linalg.svd(responses, full_matrices=False)[0]
     paths *= np.where(paths[-1] < 0, -1, 1) * np.sqrt(n_steps) / np.arange(1, paths.shape[1] + 1)
     return paths.astype(np.float32)
-
-
-def interpolation(known: np.ndarray, wanted: np.ndarray) -> Float[np.ndarray, "wanted known"]:
-    """The matrix that interpolates linearly from rows at the `known` positions to rows at the `wanted` ones."""
-    return np.column_stack([np.interp(wanted, known, unit) for unit in np.eye(len(known))])

@@ -17,8 +17,8 @@ from latentmotion.tasks.forecasting.objective import ForecastLoss
 from latentmotion.tasks.forecasting.pose_code import PoseCode
 from latentmotion.tasks.forecasting.span import PathSpan
 
-LR = 6e-3
-WD = 0.3
+_LEARNING_RATE = 4e-3
+_WEIGHT_DECAY = 0.3
 
 
 class Answer(NamedTuple):
@@ -68,9 +68,9 @@ class ForcingEnsemble:
             Examples.create(movements, self.to_state, hold_out=hold_out),
             seed=seed,
             n_steps=n_steps,
-            learning_rate=LR,
+            learning_rate=_LEARNING_RATE,
             norm_limit=1.0,
-            weight_decay=WD,
+            weight_decay=_WEIGHT_DECAY,
             title="Forecaster, by folds" if hold_out else "Forecaster",
             verbose=verbose,
         )
@@ -82,12 +82,12 @@ class ForcingEnsemble:
     def ask(
         self, past: Past, action: Int[np.ndarray, " batch"] | None = None, *, rest: bool = False
     ) -> Answer:
-        """Weights over the horizon or for the `rest` of the movement. One past may go with several actions."""
+        """For the horizon, or for the `rest` of the movement. One past may go with several actions."""
         network, inputs = self.network, self.reader.inputs(past)
         seen = network.read(inputs, np.zeros((len(inputs), 1), np.float32))
         hidden = network.think(seen, np.full(len(inputs), UNKNOWN) if action is None else action)
         head = network.rest_head if rest else network.horizon_head
-        log_remaining = network.duration_head(hidden)[..., 0] + np.log(self.usual_remaining)
+        log_remaining = network.log_time(hidden) + np.log(self.usual_remaining)
         return Answer(
             network.action_head(seen),
             head(hidden, self.reader.code_changes(past), self.span(rest).scale),

@@ -20,12 +20,13 @@ PAST_THE_END = 0.02  # The weight of "the body stays where the clip ended", whic
 N_TARGETS = 12
 
 # Shares of the examples.
-_BACKWARDS = 0.2
-_JOINED = 0.15  # Some other movement came before, as in a stream.
+_BACKWARDS = 0.15
+_JOINED = 0.1  # Some other movement came before, as in a stream.
 _BEGUN_LATE = 0.1
 _TOLD = 0.3
-# Sizes of the variations.
-_TEMPO = 0.3
+# Sizes of the variations, between people. Those of style shrink where takes are closer than people are.
+_BETWEEN_PEOPLE = 0.25
+_TEMPO = 0.25
 _SIZE = 0.1
 _AXIS_GAIN = 0.15
 _OFFSET = 0.3
@@ -67,6 +68,7 @@ class Examples(eqx.Module):
     rows: Int[Numbers, "members steps"]
     n_rows: Int[Numbers, " members"]
     trust: Float[Numbers, "members steps"]  # The share of a step's features that were seen; 0 if held out.
+    novelty: Float[Numbers, ""]
     to_state: Float[Numbers, "code state"]  # How a change of the code moves the latent point and the code.
 
     @classmethod
@@ -82,6 +84,7 @@ class Examples(eqx.Module):
             rows=np.array([pad_rows(np.flatnonzero(mask), size) for mask in allowed], np.int32),
             n_rows=np.sum(allowed, axis=1, dtype=np.int32),
             trust=np.array([pad_rows(seen * mask, size) for mask in allowed]),
+            novelty=np.array(_novelty(movements, len(to_state)), np.float32),
             to_state=to_state,
         )
 
@@ -96,7 +99,7 @@ class Examples(eqx.Module):
         row = self.rows[member, (dice[0] * self.n_rows[member]).astype(int)]
         speed = jnp.exp(_TEMPO * (2 * dice[1] - 1)) * jnp.where(dice[2] < _BACKWARDS, -1, 1)
         cuts = _Cuts(row, jnp.clip(row + dice[3] - 0.5, *self.clip[row].T), speed)
-        vary = _Style.of(reader, dice[4], style[:, : 2 * n_code], mixing)
+        vary = _Style.of(reader, self.novelty * 2 * dice[9], dice[4], style[:, : 2 * n_code], mixing)
 
         past = self._past(cuts, reader.lags, dice[5:8])
         code = past.states[..., reader.n_latent :]
@@ -138,6 +141,16 @@ class Examples(eqx.Module):
         return Targets(steps, vary.moves(code[:, 1:] - code[:, :1]), weights * trust)
 
 
+def _novelty(movements: Movements, n_code: int) -> float:
+    """How far a pose is from the nearest in another fold: about 1 between people, less between takes."""
+    rows = np.linspace(0, len(movements.states) - 1, min(len(movements.states), 3000)).astype(int)
+    code, fold = movements.states[rows, -n_code:], movements.fold[rows]
+    squares = np.sum(code**2, axis=1)
+    apart = np.where(fold[:, None] == fold, np.inf, squares[:, None] + squares - 2 * code @ code.T)
+    distance = np.sqrt(max(np.median(apart.min(axis=1)), 0) / (squares.mean() + 1e-12))
+    return float(np.clip(distance / _BETWEEN_PEOPLE, 0.25, 1.25))
+
+
 def _steps_to(bounds: Int[Array, "batch 2"], cuts: _Cuts, *, ahead: bool) -> Float[Array, " batch"]:
     bound = jnp.where((cuts.speed > 0) == ahead, bounds[:, 1], bounds[:, 0])
     return jnp.abs((bound - cuts.time) / cuts.speed)
@@ -156,20 +169,22 @@ class _Style(NamedTuple):
     gain: Float[Array, "batch 1 code"]
     offset: Float[Array, "batch 1 code"]
     mixing: Float[Array, "code code"]
+    strength: Float[Array, "batch 1 1"]
 
     @classmethod
-    def of(cls, reader: PastReader, size: Array, per_axis: Array, mixing: Array) -> _Style:
+    def of(cls, reader: PastReader, strength: Array, size: Array, per_axis: Array, mixing: Array) -> _Style:
         """From numbers that are uniform between 0 and 1."""
         size, per_axis, mixing = (np.sqrt(12) * (part - 0.5) for part in (size, per_axis, mixing))
         gain, offset = jnp.split(per_axis[:, None], 2, axis=-1)
         scale = reader.pose_scale[reader.n_latent :]
         # Few axes get no more of each other than many do.
         mixing *= _MIXING * jnp.sqrt(scale / scale.max() / max(len(scale), 32))
-        gain = (1 + _SIZE * size[:, None, None]) * (1 + _AXIS_GAIN * gain)
-        return cls(gain, _OFFSET * offset * scale, jnp.eye(len(scale)) + mixing)
+        strength = strength[:, None, None]
+        gain = (1 + strength * _SIZE * size[:, None, None]) * (1 + strength * _AXIS_GAIN * gain)
+        return cls(gain, strength * _OFFSET * offset * scale, mixing, strength)
 
     def moves(self, code: Float[Array, "batch times code"]) -> Float[Array, "batch times code"]:
-        return (code * self.gain[: len(code)]) @ self.mixing
+        return code * self.gain[: len(code)] + self.strength[: len(code)] * (code @ self.mixing)
 
     def poses(self, code: Float[Array, "batch times code"]) -> Float[Array, "batch times code"]:
         return self.moves(code) + self.offset

@@ -76,7 +76,8 @@ class Forecaster(Task):
         self.predictor_ = PathPredictor.fit(
             clips,
             self.actions_,
-            n_steps=self.horizon_.steps(preprocessor),
+            preprocessor.feature_units,
+            n_steps=preprocessor.start().steps_for(self.horizon_.frames),
             epochs=self.max_iter,
             seed=seed_from(self.random_state),
             verbose=self.verbose,
@@ -111,7 +112,7 @@ class Forecaster(Task):
             yield tracker, {"action": its_action, "goal": its_goal}
 
     def predict(self, X: Any, return_std: bool = False, *, action: Any = None, goal: Any = None) -> Any:
-        """The frames that follow each prefix, as (prefixes, horizon, channels), in its channels and at its rate.
+        """The frames after each prefix, in its channels and at its rate: (prefixes, horizon, channels).
 
         Args:
             X: Prefixes of one frame or more.

@@ -29,7 +29,7 @@ def _precision(rows: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "f
 
 @dataclass(frozen=True, eq=False)
 class PoseFiller:
-    """Conditions a Gaussian on the features that are seen: over poses at first, and over changes from then on."""
+    """Conditions a Gaussian on the features that are seen: over poses at first, then over changes."""
 
     pose_precision: Float[np.ndarray, "features features"]
     change_precision: Float[np.ndarray, "features features"]

@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
         return Answer(*(part[member, np.arange(len(member))] for part in answer))
 
     def rows_ahead(self, steps: Int[np.ndarray, " steps"]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows so many steps after each cut, stopping at the clip's end, and whether the clip got there."""
+        """The rows so many steps after each cut, up to the clip's end, and whether the clip got there."""
         rows, ends = self.cuts[:, None] + steps, self.movements.clip[self.cuts, 1:]
         return np.minimum(rows, ends), rows <= ends
 

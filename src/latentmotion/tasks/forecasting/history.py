@@ -1,7 +1,7 @@
 """The past as the networks see it: the newest state and a few earlier ones, ever further apart.
 
-A window of fixed length keeps time and memory constant, and an endless stream cannot drift out of what training
-saw. Everything here runs on NumPy arrays in use and on JAX arrays in training.
+A window of fixed length keeps time and memory constant, and an endless stream cannot drift away from what
+training saw. Everything here runs on NumPy arrays in use and on JAX arrays in training.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ def _squash(x: Numbers) -> Numbers:
 
 
 def _half_white(rows: np.ndarray, n_latent: int) -> np.ndarray:
-    """Scales that leave latent axes white, and the code's axes halfway between their own sizes and one size."""
+    """Scales that make the latent axes equally large, and bring the code's axes halfway there."""
     spread = np.maximum(np.sqrt(np.mean(rows**2, axis=0)), 1e-4)
     code = spread[..., n_latent:]
     return np.concatenate([spread[..., :n_latent], np.sqrt(code * code.mean(axis=-1, keepdims=True))], -1)
@@ -67,7 +67,10 @@ class PastReader(eqx.Module):
         n_steps = len(movements.states)
         cuts = np.arange(0, n_steps, n_steps // 4096 + 1)
         changes = Past.at(movements.states, lags, cuts, movements.clip[cuts, 0]).changes
-        return cls(lags, _half_white(movements.states, n_latent), _half_white(changes, n_latent), n_latent)
+        pose_scale = _half_white(movements.states, n_latent)
+        # Short or still clips show next to no change over some lags, but a stream may bring plenty.
+        change_scale = np.maximum(np.maximum.accumulate(_half_white(changes, n_latent)), 0.01 * pose_scale)
+        return cls(lags, pose_scale, change_scale, n_latent)
 
     def inputs(self, past: Past) -> Float[Numbers, "*batch inputs"]:
         xp = past.states.__array_namespace__()
@@ -82,9 +85,10 @@ class PastReader(eqx.Module):
         return xp.concat([_squash(xp.concat(parts, axis=-1)), _youth(past)], axis=-1)
 
     def code_changes(self, past: Past) -> Float[Numbers, "*batch lags-1 code"]:
-        """Each lag at about unit size, with the axes keeping their proportions."""
+        """Each lag at about unit size, in the axes' own proportions. A jump in the data is cut down."""
         scale = self.change_scale[:, self.n_latent :].max(axis=1, keepdims=True)
-        return past.changes[..., self.n_latent :] / scale
+        xp, changes = past.states.__array_namespace__(), past.changes[..., self.n_latent :] / scale
+        return changes / xp.sqrt(1 + xp.mean(changes**2, axis=-1, keepdims=True) / 16)
 
     def outline(self, past: Past) -> Float[np.ndarray, "batch outline"]:
         """A short description under which similar moments of a movement lie close together."""

@@ -1,4 +1,4 @@
-"""How far a forecast reaches, in frames of the input and in steps of the model."""
+"""How far a forecast reaches."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from numbers import Real
 
 from latentmotion.core.estimator import check_count
-from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.errors import InputError
 
 DEFAULT_SECONDS = 0.5
@@ -43,14 +42,3 @@ class Horizon:
 
     def frames_at(self, rate: float | None) -> int:
         return self.frames if self.seconds is None or rate is None else max(1, round(self.seconds * rate))
-
-    def steps(self, preprocessor: Preprocessor) -> int:
-        """Enough for the training rate, wherever between two steps a prefix ends."""
-        per_step = frames_per_step(preprocessor, None)
-        return self.frames if per_step == 1 else math.ceil(self.frames / per_step) + 1
-
-
-def frames_per_step(preprocessor: Preprocessor, rate: float | None) -> float:
-    """For input at `rate`; input without one is taken as the training input was."""
-    rate = rate or preprocessor.input_rate
-    return rate / preprocessor.rate if rate and preprocessor.rate else 1.0

@@ -20,10 +20,12 @@ class Mixture:
     """Weights are `means + g @ factors` for standard normal `g`; the log of the time left shares that `g`.
 
     Attributes:
+        phase: How far along each step is, up to 1.
         goal: The displacement to be reached at the last step; NaN leaves a feature free.
     """
 
     basis: Float[np.ndarray, "steps weights"]
+    phase: Float[np.ndarray, " steps"]
     code: PoseCode
     probabilities: Float[np.ndarray, " actions"]
     means: Float[np.ndarray, "actions weights code"]
@@ -64,7 +66,7 @@ class Mixture:
         paths = self.basis @ self.code.to_features(weights)
         if goal is None:
             return paths
-        phase = np.arange(1, len(self.basis) + 1)[:, None] / len(self.basis)
+        phase = self.phase[:, None]
         return paths + phase**2 * (3 - 2 * phase) * np.nan_to_num(goal - paths[..., -1:, :])
 
     def moments(self) -> tuple[Float[np.ndarray, "steps features"], Float[np.ndarray, "steps features"]]:

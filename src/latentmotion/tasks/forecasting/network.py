@@ -1,7 +1,7 @@
 """A small ensemble of networks from the past to the weights of the coming path.
 
-The members' parameters are stacked along a first axis. The same lines run in JAX for training and in NumPy for
-forecasts, which therefore compile nothing.
+The members' parameters are stacked along a first axis. The same lines run in JAX for training and in NumPy
+for forecasts, which therefore compile nothing.
 """
 
 from __future__ import annotations
@@ -98,6 +98,10 @@ class ForcingNetwork(eqx.Module):
         self, inputs: Float[Numbers, "#members batch inputs"], backwards: Float[Numbers, "#members batch 1"]
     ) -> Float[Numbers, "members batch width"]:
         return silu(self.entry(inputs.__array_namespace__().concat([inputs, 2 * backwards], axis=-1)))
+
+    def log_time(self, hidden: Float[Numbers, "members batch width"]) -> Float[Numbers, "members batch"]:
+        """Of the time left, against the usual; bounded, since the loss exponentiates it."""
+        return 6 * hidden.__array_namespace__().tanh(self.duration_head(hidden)[..., 0] / 6)
 
     def think(
         self,

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
-from latentmotion.tasks.forecasting.examples import REST_BATCH, Batch, Examples, Targets
+from latentmotion.tasks.forecasting.examples import BATCH, REST_BATCH, Batch, Examples, Targets
 from latentmotion.tasks.forecasting.history import Numbers, PastReader
 from latentmotion.tasks.forecasting.movements import N_FOLDS
 from latentmotion.tasks.forecasting.network import DEPTH, WIDTH, ForcingNetwork
 from latentmotion.tasks.forecasting.span import PathSpan
 
-_DROPOUT = 0.1
+_DROPOUT = 0.08
 _REST_WEIGHT = 0.25
 _ACTION_WEIGHT = 0.05
 _DURATION_WEIGHT = 0.2
@@ -37,13 +37,14 @@ class ForecastLoss(eqx.Module):
         draw = jax.vmap(lambda member, key: examples.draw(member, key, self.reader, spans))
         batch: Batch = draw(jnp.arange(N_FOLDS), keys[1:])
         inputs, changes = self.reader.inputs(batch.past), self.reader.code_changes(batch.past)
-        kept = _dropout_factors(keys[0], (*inputs.shape[:2], inputs.shape[2] + (DEPTH + 1) * WIDTH))
+        n_units = inputs.shape[2] + (DEPTH + 1) * WIDTH
+        kept = _dropout_factors(keys[0], _DROPOUT * examples.novelty, n_units)
         seen = network.read(inputs * kept[..., (DEPTH + 1) * WIDTH :], batch.backwards[..., None] * 1.0)
         hidden = network.think(seen, batch.told, lambda h, i: h * kept[..., i * WIDTH : (i + 1) * WIDTH])
 
         horizon = network.horizon_head(hidden, changes, self.horizon.scale)
         rest = network.rest_head(hidden[:, :REST_BATCH], changes[:, :REST_BATCH], self.rest.scale)
-        log_time = network.duration_head(hidden[:, :REST_BATCH])[..., 0]
+        log_time = network.log_time(hidden[:, :REST_BATCH])
         time = (batch.remaining + 1) / self.usual_remaining
         return (
             self._path_error(horizon, self.horizon, batch.horizon)
@@ -61,10 +62,10 @@ class ForecastLoss(eqx.Module):
         return distances @ to.weights.ravel() / (to.weights.sum() + 1e-6)
 
 
-def _dropout_factors(key: PRNGKeyArray, shape: tuple[int, int, int]) -> Float[Array, "members batch units"]:
+def _dropout_factors(key: PRNGKeyArray, rate: Scalar, n_units: int) -> Float[Array, "1 batch units"]:
     """Four units share each random word, and the members share their masks: random bits are dear."""
-    words = jax.random.bits(key, (shape[1], shape[2] // 4 + 1), jnp.uint32)
-    return (words.view(jnp.uint8)[None, :, : shape[2]] >= 256 * _DROPOUT) / (1 - _DROPOUT)
+    words, threshold = jax.random.bits(key, (BATCH, n_units // 4 + 1), jnp.uint32), jnp.round(256 * rate)
+    return (words.view(jnp.uint8)[None, :, :n_units] >= threshold) / (1 - threshold / 256)
 
 
 def _cross_entropy(logits: Float[Array, "*batch actions"], action: Int[Array, "*batch"]) -> Scalar:

@@ -1,4 +1,4 @@
-"""What the forecaster reads of a pose: its latent point, and a wider linear code with what that point drops."""
+"""What the forecaster reads of a pose: its latent point, and a linear code with what that point drops."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from latentmotion.core.pca import principal_axes
+from latentmotion.motion.units import BODY_UNIT
 
 _WIDEST = 40
 # A feature that varies less than this is enlarged to it, or it would drown in the errors of the large ones.
@@ -24,11 +25,12 @@ class PoseCode:
     unit: Float[np.ndarray, " features"]
 
     @classmethod
-    def fit(cls, paths: Sequence[Float[np.ndarray, "steps features"]]) -> PoseCode:
+    def fit(cls, paths: Sequence[Float[np.ndarray, "steps features"]], units: Sequence[str]) -> PoseCode:
         """The axes favour the directions of movement over those in which people merely differ."""
         poses = np.concatenate(paths)
         spread = poses.std(axis=0)
-        unit = np.where(spread > 1e-6, np.minimum(spread / _SMALLEST_SPREAD, 1), 1)
+        is_weighted = np.array(units) == BODY_UNIT  # By how much of the body each moves, as it should be.
+        unit = np.where((spread > 1e-6) & ~is_weighted, np.minimum(spread / _SMALLEST_SPREAD, 1), 1)
         moves = [path[_STRIDE:] - path[:-_STRIDE] for path in paths]
         fitted = principal_axes(np.concatenate([0.3 * poses, *moves]) / unit, min(_WIDEST, len(unit)))
         n_axes = max(1, np.count_nonzero(fitted.variances > 1e-9 * fitted.variances[0]))

@@ -28,7 +28,7 @@ _SHARE_BY_FOLDS = 0.4
 def _n_updates(n_rows: int, epochs: int | None) -> int:
     """By default, training grows with the square root of the data."""
     if epochs is None:
-        return int(np.clip(25 * np.sqrt(n_rows), 300, 10_000))
+        return int(np.clip(36 * np.sqrt(n_rows), 300, 12_000))
     return max(5, round(epochs * n_rows / BATCH))
 
 
@@ -45,6 +45,7 @@ class PathPredictor:
         cls,
         clips: Sequence[Encoded],
         actions: Sequence[Any],
+        units: Sequence[str],
         *,
         n_steps: int,
         epochs: int | None,
@@ -55,7 +56,7 @@ class PathPredictor:
         prepared = [clip.prepared for clip in clips]
         filler = PoseFiller.fit(prepared)
         paths = [filler.fill(clip.steps)[0] for clip in prepared]
-        code = PoseCode.fit(paths)
+        code = PoseCode.fit(paths, units)
         states = [code.states(clip.step_latents, path) for clip, path in zip(clips, paths, strict=True)]
         movements = Movements.join(prepared, states, actions, seed)
         n_updates = _n_updates(len(movements.states), epochs)
@@ -66,7 +67,7 @@ class PathPredictor:
         rng = np.random.default_rng(seed)
         many, few = (HeldOut.pick(ensemble, movements, n_cuts, rng) for n_cuts in (N_CUTS, N_STORED))
         spread = ForecastSpread.fit(
-            many, np.concatenate(paths)[many.cuts], n_steps=min(n_updates, 600), seed=seed
+            many, np.concatenate(paths)[many.cuts], n_steps=min(2 * n_updates, 1200), seed=seed
         )
         ensemble = ensemble.trained(
             movements, hold_out=False, n_steps=n_updates - by_folds, seed=seed + 1, verbose=verbose
@@ -93,6 +94,7 @@ class PathPredictor:
         root_n = near.shape[1] ** 0.5
         return Mixture(
             span.basis,
+            np.arange(1, span.n_steps + 1) / span.n_steps,
             ensemble.code,
             softmax(logits / self.temperature, axis=1).mean(axis=0),
             answer.weights.mean(axis=0),

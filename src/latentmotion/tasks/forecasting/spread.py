@@ -15,7 +15,6 @@ from scipy.special import softmax
 from latentmotion.core.adam import run_adam
 from latentmotion.core.networks import Dense
 from latentmotion.core.padding import pad_rows
-from latentmotion.tasks.forecasting.bases import interpolation
 from latentmotion.tasks.forecasting.ensemble import ForcingEnsemble
 from latentmotion.tasks.forecasting.examples import PAST_THE_END
 from latentmotion.tasks.forecasting.held_out import HeldOut
@@ -26,9 +25,6 @@ N_CUTS = 4096
 _LEVEL, _DEVIATIONS = 0.9, 1.645  # Errors are heavier-tailed than a Gaussian; this interval is the exact one.
 _N_KNOTS, _WIDTH, _BATCH = 6, 32, 64
 _LEAST = 1e-6
-GAIN = 1.0
-SWD = 1.0
-SLR = 1e-2
 
 
 class _Signs(NamedTuple):
@@ -51,7 +47,7 @@ def _signs(ensemble: ForcingEnsemble, past: Past, logits: np.ndarray, moves: np.
 
 
 class SpreadNetwork(eqx.Module):
-    """Variance as a sum of the usual error, the forecast's size and recent activity, times a learned factor."""
+    """Variance as a sum of the usual error, the forecast's size and recent activity, in learned shares."""
 
     hidden: Dense
     factors: Dense  # Log factors by knot, by feature, and by term of the sum.
@@ -129,14 +125,15 @@ class ForecastSpread:
             _Errors(*padded, usual, np.array(len(sizes), np.int32)),
             seed=seed,
             n_steps=n_steps,
-            learning_rate=SLR,
-            weight_decay=SWD,
+            learning_rate=1e-2,
+            weight_decay=0.3,
             title="Forecast spread",
         ).params
         # Weight decay pulls the spread off its level, so each knot is set right at the end.
         ratios = sizes / (_DEVIATIONS * network(signs, usual))
         levels = [_quantile(ratios[:, knot], weights[:, knot]) for knot in range(len(knots))]
-        return cls(knots, usual, network, interpolation(knots, np.arange(horizon)) * levels * GAIN)
+        to_steps = [np.interp(np.arange(horizon), knots, at_knots) for at_knots in np.diag(levels)]
+        return cls(knots, usual, network, np.column_stack(to_steps))
 
     def __call__(
         self,

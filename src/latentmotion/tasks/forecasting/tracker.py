@@ -17,7 +17,6 @@ from latentmotion.errors import InputError
 from latentmotion.tasks.forecasting.bases import REST_PHASES
 from latentmotion.tasks.forecasting.gaps import Pose
 from latentmotion.tasks.forecasting.history import Past
-from latentmotion.tasks.forecasting.horizon import frames_per_step
 from latentmotion.tasks.forecasting.mixture import Mixture
 
 if TYPE_CHECKING:
@@ -76,6 +75,12 @@ class ForecastTracker:
     def _n_frames(self) -> int:
         return self._forecaster.horizon_.frames_at(self._seen.rate)
 
+    @property
+    def _frames_per_step(self) -> float:
+        preprocessor = self._forecaster.encoder_.preprocessor_
+        rate = self._seen.rate or preprocessor.input_rate
+        return rate / preprocessor.rate if rate and preprocessor.rate else 1.0
+
     def _past(self, moves: Float[np.ndarray, "paths steps features"] | None = None) -> Past:
         """The past as it is, or as it will be after each of some paths."""
         window, ensemble = self._seen.window, self._predictor.ensemble
@@ -106,24 +111,32 @@ class ForecastTracker:
             pose.features + moves, np.sqrt(std**2 + pose.variance), n_frames
         )
 
+    def _steps_within(self, n_frames: int) -> int:
+        """How many steps are sure to have passed by the last of so many frames."""
+        return max(1, int(n_frames / self._frames_per_step + 1e-6))
+
     def _mixture(self, action: Any, goal: Any, *, rest: bool) -> Mixture:
         mixture = self._predictor.mixture(self._past(), self._forecaster.action_number(action), rest=rest)
+        if goal is None:
+            return mixture
         if not rest:
-            n_steps = self._seen.cursor.steps_for(self._n_frames)
-            if goal is not None and n_steps > len(mixture.basis):
+            arrival = self._steps_within(self._n_frames)
+            if arrival > len(mixture.basis):
                 raise InputError(
-                    f"goal: {self._n_frames} frames at {self._seen.rate:g} Hz reach past the trained horizon; "
-                    "fit with horizon_seconds to use one model at several rates"
+                    f"goal: {self._n_frames} frames at {self._seen.rate:g} Hz reach past the trained "
+                    "horizon; fit with horizon_seconds to use one model at several rates"
                 )
-            mixture = replace(mixture, basis=mixture.basis[:n_steps])
-        return mixture if goal is None else mixture.reaching(self._move_to(goal))
+            steps = np.minimum(np.arange(self._seen.cursor.steps_for(self._n_frames)), arrival - 1)
+            mixture = replace(mixture, basis=mixture.basis[steps], phase=(steps + 1) / arrival)
+        return mixture.reaching(self._move_to(goal))
 
     def _move_to(self, goal: Any) -> Float[np.ndarray, " features"]:
-        move = self._seen.cursor.features_of_pose(goal) - self._seen.pose.features
+        try:
+            move = self._seen.cursor.features_of_pose(goal) - self._seen.pose.features
+        except ValueError as error:
+            raise InputError(f"goal: must be one finite pose in the prefix's channels ({error})") from error
         if np.isnan(move).all():
-            raise InputError(
-                "goal: it fixes nothing; NaN leaves a channel free, and a rotation needs all its channels"
-            )
+            raise InputError("goal: fixes no part of the pose; NaN leaves a channel free")
         return move
 
     def _generator(self, random_state: Any) -> np.random.Generator:
@@ -134,7 +147,7 @@ class ForecastTracker:
         )
 
     def forecast(self, return_std: bool = False, *, action: Any = None, goal: Any = None) -> Any:
-        """The coming frames, (horizon, channels), and with `return_std` their spread. See `Forecaster.predict`."""
+        """The coming frames, (horizon, channels), and their spread if asked. See `Forecaster.predict`."""
         if action is None and goal is None:
             moves, std = self._predictor.forecast(self._past(), with_spread=return_std)
         else:
@@ -153,16 +166,14 @@ class ForecastTracker:
         return self._frames(self._to_horizon(moves, None)[0], self._n_frames)
 
     def _frames_left(self, steps_and_one: float) -> float:
-        return max(steps_and_one - 1, 0) * frames_per_step(
-            self._forecaster.encoder_.preprocessor_, self._seen.rate
-        )
+        return max(steps_and_one - 1, 0) * self._frames_per_step
 
     def _timed(
         self, path: Float[np.ndarray, "phases features"], n_frames: int
     ) -> Float[np.ndarray, "steps features"]:
         """A path that starts from 0, stretched over so many frames."""
-        n_steps = self._seen.cursor.steps_for(n_frames)
-        phases = np.arange(1, n_steps + 1) * REST_PHASES / n_steps
+        steps = np.arange(1, self._seen.cursor.steps_for(n_frames) + 1)
+        phases = np.minimum(steps / self._steps_within(n_frames), 1) * REST_PHASES
         below, path = np.minimum(phases.astype(int), REST_PHASES - 1), np.vstack([0 * path[:1], path])
         return path[below] + (phases - below)[:, None] * (path[below + 1] - path[below])
 
