@@ -143,12 +143,18 @@ class Postures(eqx.Module):
     jitter: Float[Array | np.ndarray, "draws features"]
     batch_size: int = eqx.field(static=True)
 
-    def at(self, step: Int[Array, ""]) -> Frames:
-        rows = self.pool.visit(step, self.batch_size)
-        draws = (step % len(self.jitter) * self.batch_size + np.arange(self.batch_size)) % len(self.jitter)
-        values, seen = self.pool.frames(rows)
-        return Frames(values + jnp.asarray(self.jitter)[draws], seen)
+    def _offsets(self, step: Int[Array, ""], size: int) -> Float[Array, "size features"]:
+        n_draws = len(self.jitter)
+        return jnp.asarray(self.jitter)[(step % n_draws * size + np.arange(size)) % n_draws]
 
-    def triples_at(self, step: Int[Array, ""]) -> Spans:
-        """Three frames in a row, the fewest that have an acceleration."""
-        return self.pool.spans_at(self.pool.visit(step, self.batch_size // 4), 3)
+    def at(self, step: Int[Array, ""]) -> Frames:
+        values, seen = self.pool.frames(self.pool.visit(step, self.batch_size))
+        return Frames(values + self._offsets(step, self.batch_size), seen)
+
+    def triples_at(
+        self, step: Int[Array, ""]
+    ) -> tuple[Float[Array, "3 batch features"], Float[Array, " batch"]]:
+        """Runs of three frames, the fewest that have an acceleration, and 0 where a clip is too short."""
+        size = self.batch_size // 4
+        spans = self.pool.spans_at(self.pool.visit(step, size), 3)
+        return spans.values(np.arange(3)) + self._offsets(step, size), spans.inside(np.array([2]))[0]

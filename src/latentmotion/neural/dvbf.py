@@ -22,12 +22,13 @@ from latentmotion.neural.estimator import NeuralEncoder
 from latentmotion.neural.gaps import Nearest
 from latentmotion.neural.locally_linear import START_FRAMES, LocallyLinear, first_state, run_ahead, run_filter
 from latentmotion.neural.objective import Objective, Weights
-from latentmotion.neural.sensors import Likelihood
+from latentmotion.neural.sensors import EVIDENCE, Likelihood
 from latentmotion.neural.settings import check_window
 from latentmotion.neural.training_set import TrainingSet
 
 _STEPS_A_CALL = 64
 _WARM_UP = 0.2  # The share of the steps over which the KL weight rises.
+_EVIDENCE_AN_AXIS = 2
 _FAR = 50.0  # The prior keeps states within a few units of zero, so a filter this far out has run away.
 
 
@@ -52,7 +53,7 @@ def _in_blocks(run: Callable[..., Any], state: np.ndarray, *inputs: np.ndarray) 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DVBF(NeuralEncoder):
-    """Locally linear latent dynamics with inferred process noise (Karl, Soelch, Bayer and van der Smagt, 2017).
+    """Locally linear latent dynamics with inferred process noise (Karl et al., 2017).
 
     `transform` is a causal filter, so its state can hold velocities, and may have more axes than the data.
     If the training recordings have `controls`, the control in a frame's row acts on the step to the next.
@@ -95,7 +96,11 @@ class DVBF(NeuralEncoder):
         """Windows only: terms on single frames would keep velocity out of the state."""
         plan = self._plan()
         steps_an_epoch = math.ceil(data.n_frames / (int(self.batch_size) * plan.window))
-        weights = Weights.create(1 / plan.window, self.kl_weight, 0, _WARM_UP * self._n_steps(steps_an_epoch))
+        # Where surprise is cheap, the noise does all the work and the transition learns nothing.
+        dearer = 1 if self.observation_variance else EVIDENCE / (_EVIDENCE_AN_AXIS * self._n_latent)
+        weights = Weights.create(
+            1 / plan.window, dearer * self.kl_weight, 0, _WARM_UP * self._n_steps(steps_an_epoch)
+        )
         windows = self._windows(data, data.pool(rng), rng)
         return Objective(likelihood, windows, None, weights, plan, False), steps_an_epoch
 

@@ -6,6 +6,7 @@ import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
+import equinox as eqx
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,7 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import pad_rows, split_like
 from latentmotion.core.pca import principal_axes
 from latentmotion.core.preprocessor import Prepared
-from latentmotion.core.training import seed_from
+from latentmotion.core.training import Trained, seed_from
 from latentmotion.errors import InputError
 from latentmotion.neural.batches import Pool, Postures, Stretch, Windows, capacity
 from latentmotion.neural.dynamics import Dynamics, LatentModel, Plan
@@ -28,7 +29,8 @@ from latentmotion.neural.training_set import TrainingSet
 
 _POSTURES_A_WINDOW = 16
 _WINDOW_SHARE = 0.1  # How much a window's frame counts beside a single one.
-_JITTER = 0.15
+_TRIAL_STEPS = 0.1
+_JITTER = 1.1
 _WEIGHT_DECAY, _NORM_LIMIT = 0.05, 40.0
 _REFIT_STEPS, _REFIT_RATE, _REFIT_FRAMES = 0.15, 0.25, 16384  # The first two are shares of the first phase's.
 _FRAMES_FOR_NOISE = 4096
@@ -103,6 +105,9 @@ class NeuralEncoder(Encoder):
     def _finish(self, data: TrainingSet) -> None:
         """Keep what `sample` needs of the training data."""
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "residual_filler_")
+
     @property
     def _follows_paper(self) -> bool:
         return self.recipe == "paper"
@@ -139,8 +144,7 @@ class NeuralEncoder(Encoder):
     def _fit(self, clips: list[Prepared]) -> None:
         self._check_settings()
         self._check_length(clips)
-        seed = seed_from(self.random_state)
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed_from(self.random_state))
         sensors = group_features(self.preprocessor_, self.sensors)
         groups, named = list(sensors.values()), self.sensors is not None
         data = TrainingSet.create(
@@ -152,35 +156,51 @@ class NeuralEncoder(Encoder):
             controls=self._controls_of(clips),
         )
         likelihood = Likelihood.create(groups, balanced=named, variance=self.observation_variance)
-        n_steps = self._train(data, likelihood, seed, rng)
         self.gains_, self.gap_filler_, self.n_components_ = data.gains, data.gap_filler, self._n_latent
-        if self.refit:
-            self._refit_decoder(data, likelihood, math.ceil(n_steps * _REFIT_STEPS), rng)
+        self._train(data, likelihood, rng)
         self._measure_noise(data, sensors)
         self._finish(data)
 
-    def _run(self, objective: Any, params: Any, data: Any, **options: Any) -> tuple[Any, np.ndarray]:
+    def _adam(
+        self, function: Any, params: Any, data: Any, rng: np.random.Generator, **options: Any
+    ) -> Trained:
         if self._follows_paper:
             options["schedule"] = "constant"
         else:
             options |= {"norm_limit": _NORM_LIMIT, "weight_decay": _WEIGHT_DECAY}
-        return run_adam(objective, params, data, verbose=self.verbose, **options)[:2]
+        options = {"learning_rate": self.learning_rate, "verbose": self.verbose} | options
+        return run_adam(function, params, data, seed=int(rng.integers(2**30)), **options)
 
-    def _train(self, data: TrainingSet, likelihood: Likelihood, seed: int, rng: np.random.Generator) -> int:
-        """The first phase. Returns the steps that it ran."""
+    def _train(self, data: TrainingSet, likelihood: Likelihood, rng: np.random.Generator) -> None:
+        """Single frames get jitter as large as the error that a short trial without any leaves."""
         objective, steps_an_epoch = self._objective(data, likelihood, rng)
-        self.model_, losses = self._run(
-            loss,
-            self._start(data, rng),
-            objective,
-            seed=seed,
-            n_steps=self._n_steps(steps_an_epoch),
-            learning_rate=self.learning_rate,
-            title=type(self).__name__,
-        )
+        n_steps, name, jitter = self._n_steps(steps_an_epoch), type(self).__name__, 0.0
+        n_trial = 0 if objective.postures is None else int(n_steps * _TRIAL_STEPS)
+        self.model_, losses = self._start(data, rng), np.empty(0)
+        if n_trial:
+            self.model_, losses, _ = self._adam(
+                loss, self.model_, objective, rng, n_steps=n_trial, title=f"{name} trial"
+            )
+            jitter = _JITTER * self._typical_error(data)
+            objective = eqx.tree_at(lambda of: of.postures.jitter, objective, data.jitter(jitter, rng))
+        if len(losses) == n_trial:  # Otherwise it was interrupted, or it diverged.
+            self.model_, later, _ = self._adam(
+                loss, self.model_, objective, rng, n_steps=n_steps - n_trial, title=name
+            )
+            losses = np.append(losses, later)
+        if self.refit and len(losses) == n_steps:
+            self._refit_decoder(data, likelihood, jitter, math.ceil(n_steps * _REFIT_STEPS), rng)
         self.n_iter_ = math.ceil(len(losses) / steps_an_epoch)
         self.loss_curve_ = np.array([run.mean() for run in np.array_split(losses, 200) if len(run)])
-        return len(losses)
+
+    def _residuals(self, stretches: list[Stretch]) -> tuple[Features, Features]:
+        """The stretches' frames and what the decoder leaves of them, both with NaN in the gaps."""
+        values = np.concatenate([np.where(stretch.seen, stretch.values, np.nan) for stretch in stretches])
+        return values, values - self.model_.decoder.on_rows(self._latents_of(stretches))
+
+    def _typical_error(self, data: TrainingSet) -> float:
+        residuals = self._residuals(data.some_stretches(_FRAMES_FOR_NOISE))[1]
+        return math.sqrt(np.nansum(residuals**2) / max(np.sum(~np.isnan(residuals)), 1))
 
     def _n_steps(self, steps_an_epoch: int) -> int:
         if self.max_iter is None:
@@ -199,7 +219,7 @@ class NeuralEncoder(Encoder):
             objective = Objective(likelihood, sweep, None, Weights.create(1, self.kl_weight), plan, False)
             return objective, math.ceil(n_takes / batch_size) * len(offsets)
         pool = data.pool(rng)
-        postures = Postures(pool, data.jitter(_JITTER, rng), _POSTURES_A_WINDOW * batch_size)
+        postures = Postures(pool, data.jitter(0, rng), _POSTURES_A_WINDOW * batch_size)
         weights = Weights.create(_WINDOW_SHARE / plan.window, self.kl_weight, self.smoothness)
         windows = self._windows(data, pool, rng)
         objective = Objective(likelihood, windows, postures, weights, plan, bool(self.smoothness))
@@ -218,19 +238,19 @@ class NeuralEncoder(Encoder):
         return LatentModel(encoder, decoder, self._dynamics(data, rng))
 
     def _refit_decoder(
-        self, data: TrainingSet, likelihood: Likelihood, n_steps: int, rng: np.random.Generator
+        self, data: TrainingSet, likelihood: Likelihood, jitter: float, n_steps: int, rng: np.random.Generator
     ) -> None:
         """The second phase, on the latent rows that `transform` gives."""
         room = capacity(len(data.gains))
-        stretches = data.jittered(0 if self._follows_paper else _JITTER, min(_REFIT_FRAMES, room), rng)
+        stretches = data.jittered(jitter, min(_REFIT_FRAMES, room), rng)
         latents = pad_rows(self._latents_of(stretches).astype(np.float32), room)
-        decoder, _ = self._run(
+        decoder, _, _ = self._adam(
             refit_loss,
             self.model_.decoder,
             Refit(
                 likelihood, Pool.create(stretches, rng), latents, _POSTURES_A_WINDOW * int(self.batch_size)
             ),
-            seed=0,
+            rng,
             n_steps=n_steps,
             learning_rate=self.learning_rate * _REFIT_RATE,
             title=f"{type(self).__name__} decoder",
@@ -240,8 +260,7 @@ class NeuralEncoder(Encoder):
     def _measure_noise(self, data: TrainingSet, sensors: dict[str, np.ndarray]) -> None:
         """What the decoder leaves of the training frames: its size, and its pattern for `impute`."""
         some = data.some_stretches(_FRAMES_FOR_NOISE)
-        values = np.concatenate([np.where(stretch.seen, stretch.values, np.nan) for stretch in some])
-        residuals = values - self.model_.decoder.on_rows(self._latents_of(some))
+        values, residuals = self._residuals(some)
         errors, squares = np.nansum(residuals**2, axis=0), np.nansum(values**2, axis=0)
         counts = (~np.isnan(values)).sum(axis=0)
         # One frame with the mean error stands in for a feature that these stretches lack.
@@ -291,9 +310,11 @@ class NeuralEncoder(Encoder):
         residuals = rows - mean * self.gains_
         missed, variance = self.residual_filler_.fill(residuals, nearest_around(residuals))
         gaps = np.isnan(rows)
-        return mean + gaps * missed / self.gains_, np.where(
-            gaps, np.sqrt(variance + doubt) / self.gains_, std
-        )
+        # A body that is decoded worse than the training ones where it is seen will be so where it is not.
+        usual = np.sum(~gaps * (std * self.gains_) ** 2)
+        strangeness = max(np.nansum(residuals**2) / usual, 1) if usual else 1
+        spread = np.sqrt(strangeness * (variance + doubt)) / self.gains_
+        return mean + gaps * missed / self.gains_, np.where(gaps, spread, std)
 
     def _generator(self, n_samples: Any, random_state: Any) -> np.random.Generator:
         check_is_fitted(self)

@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     """The parts of the loss at one step.
 
     The first three are the paper's, summed over a window and averaged over the batch. The posture terms are
-    an ordinary VAE's, for one frame. `roughness` is the encoder's squared acceleration over its squared speed.
+    an ordinary VAE's, for one frame. `roughness` is the encoder's squared acceleration over squared speed.
     """
 
     reconstruction: Scalar | float = 0.0
@@ -75,19 +75,15 @@ class Objective(eqx.Module):
     def terms(self, model: LatentModel, key: PRNGKeyArray, step: Int[Array, ""]) -> Terms:
         spans = None if self.windows is None else self.windows.at(step)
         lone = None if self.postures is None else self.postures.at(step)
-        triples = self.postures.triples_at(step) if self.postures is not None and self.smooths else None
-        inputs = (
-            spans and spans.values(model.dynamics.to_encode(spans, self.plan)),
-            lone and lone.values,
-            triples and triples.values(np.arange(3)),
-        )
+        triples, whole = self.postures.triples_at(step) if self.postures and self.smooths else (None, None)
+        in_span = None if spans is None else spans.values(model.dynamics.to_encode(spans, self.plan))
+        inputs = (in_span, None if lone is None else lone.values, triples)
         in_window, in_lone, in_triples = jax.tree.map(
             Gaussian.from_output, apply_jointly(model.encoder, inputs)
         )
         terms = self._bound(model, spans, in_window, lone, in_lone, key)
-        if triples is None:
+        if whole is None:
             return terms
-        whole = triples.inside(np.arange(3))[2]
         return terms._replace(roughness=roughness(in_triples.mean, whole, in_lone.mean.var(axis=0)))
 
     def _bound(

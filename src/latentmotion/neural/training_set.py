@@ -96,15 +96,14 @@ class TrainingSet:
         return axes / spread, (axes * spread).T
 
     def jitter(self, size: float, rng: np.random.Generator) -> Float[np.ndarray, "draws features"]:
-        """Offsets with `size` times the data's spread, shaped halfway between the data and white noise."""
+        """Offsets with an RMS of `size`, shaped halfway between the data and white noise."""
         axes, variances, rest = self.axes
         white = rng.standard_normal((_JITTER_DRAWS, len(axes)))
         offsets = rest**0.25 * white + (white @ axes * (variances**0.25 - rest**0.25)) @ axes.T
-        total = variances.sum() + rest * max(len(axes) - len(variances), 0)
-        return (size * offsets * np.sqrt(total / np.sum(offsets.var(axis=0)))).astype(np.float32)
+        return (size / np.sqrt(np.mean(offsets**2)) * offsets).astype(np.float32)
 
     def jittered(self, size: float, n_frames: int, rng: np.random.Generator) -> list[Stretch]:
-        """About `n_frames` frames: copies of the training stretches, every frame with an offset of its own."""
+        """About `n_frames` frames: copies of the training stretches, each frame with its own offset."""
         offsets, some = self.jitter(size, rng), self.some_stretches(n_frames)
         n_copies = min(n_frames // sum(len(stretch.values) for stretch in some), _MOST_COPIES)
         return [

@@ -141,7 +141,7 @@ class VAEDMP(NeuralEncoder):
         spline = CubicSpline(np.linspace(0, 1, TAKE_LENGTH), paths, axis=1)
         like = self.preprocessor_.layout if like is None else like
         if like.rate:
-            # Travel is decoded as a speed. Restoring at the rate that keeps the old duration keeps the distance.
+            # Travel is decoded as a speed, so a rate that keeps the old duration keeps the distance.
             like = like.replace(rate=like.rate * (n_frames - 1) / max(n_usual - 1, 1))
         return self.preprocessor_.restore(self._decode_paths(spline(np.linspace(0, 1, n_frames))), like)
 
