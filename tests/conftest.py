@@ -1,4 +1,8 @@
 import os
+import pickle
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,3 +42,38 @@ def model_file(takes_folder, tmp_path_factory):
     clips = lm.read_folder(takes_folder / "takes")
     lm.MotionModel(lm.VTSFE(max_iter=20), max_iter=20, random_state=0).fit(clips).save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def start_cluster(tmp_path_factory):
+    """Starts two real processes on loopback for {name: (estimator, [rank 0's arguments, rank 1's])}."""
+    started = []
+
+    def start(jobs):
+        folder = tmp_path_factory.mktemp("cluster")
+        (folder / "jobs").write_bytes(pickle.dumps(jobs))
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        command = [sys.executable, Path(__file__).parent / "core/cluster_worker.py", address]
+        for rank in "01":
+            with (folder / f"log-{rank}").open("w") as log:
+                started.append(subprocess.Popen([*command, rank, folder], stdout=log, stderr=log))
+        return folder, started[-2:]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def fit_in_cluster(start_cluster):
+    """Takes jobs as `start_cluster` does, and gives {name: [rank 0's model, rank 1's]}."""
+
+    def fit(jobs):
+        folder, processes = start_cluster(jobs)
+        statuses = [process.wait(timeout=900) for process in processes]
+        assert statuses == [0, 0], "".join((folder / f"log-{rank}").read_text()[-3000:] for rank in "01")
+        return {name: [lm.load(folder / f"{name}-{rank}.lm") for rank in "01"] for name in jobs}
+
+    return fit

@@ -76,6 +76,8 @@ STORED = {
     "MotionModel": "tasks.motion_model",
     "Blend": "tasks.recognition.blend",
     "Calibration": "tasks.recognition.calibration",
+    "OpeningReading": "tasks.recognition.calibration",
+    "StreamReading": "tasks.recognition.calibration",
     "FilterBank": "tasks.recognition.filters",
     "Reader": "tasks.recognition.reader",
     "Readout": "tasks.recognition.readout",

@@ -34,9 +34,7 @@ def command(folder: Path, max_iter: int, seed: int) -> None:
         _run("forecast", "model.lm", "held-out/kick/p5_1.bvh", "--first", 14, "-o", "forecast.bvh")
         _show_held_out()
         _run("report", "model.lm", "held-out", *_PATTERN, "-o", "report.html")
-    click.echo(
-        f"\nThe latent paths are in {folder / 'latent-paths.png'}. Open {folder / 'report.html'} in a browser."
-    )
+    click.echo(f"\nDrew {folder / 'latent-paths.png'}. Open {folder / 'report.html'} in a browser.")
 
 
 def _write_takes(folder: Path, seed: int) -> None:

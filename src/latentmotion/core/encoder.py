@@ -9,6 +9,7 @@ from jaxtyping import Float
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.estimator import Estimator
 from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.padding import split_like
@@ -69,6 +70,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Learn the latent space of a list of recordings or arrays, a 3-D array, or one table."""
+        self.check_cluster()
         clips = as_clips(X, y, groups)
         settings = {name: getattr(self, name) for name in ("scale", "body", "rate") if hasattr(self, name)}
         self.preprocessor_ = Preprocessor.fit(clips.recordings, **settings)
@@ -115,6 +117,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             prepared, frames, steps, (frame_state, step_state, steps[-1:] if len(steps) else newest)
         )
 
+    @cluster.alone()
     def transform(self, X: Any) -> Any:
         """One latent row for every input frame, in the input's form."""
         clips, prepared = self.prepare(X)
@@ -144,6 +147,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             [self.preprocessor_.restore_spread(*moments, like) for moments, like in parts]
         )
 
+    @cluster.alone()
     def impute(self, X: Any, *, return_std: bool = False) -> Any:
         """The input's values with every NaN filled in. Observed values stay, with a spread of 0."""
         clips, prepared = self.prepare(X)
@@ -153,6 +157,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return means
         return means, clips.mirror([self.preprocessor_.fill_spread(std, clip) for (_, std), clip in pairs])
 
+    @cluster.alone()
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared error of reconstruction, in scaled features: higher is better."""
         _, prepared = self.prepare(X)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.model_file import save_model
 from latentmotion.errors import InputError
 
@@ -19,6 +20,14 @@ class Estimator(BaseEstimator):
 
     A model file holds the constructor's parameters and every attribute whose name ends in an underscore.
     """
+
+    shardable: ClassVar[bool] = False
+    """Whether the processes of a `cluster` can fit it together."""
+
+    def check_cluster(self) -> None:
+        """Call first in `fit`."""
+        if cluster.n_processes() > 1 and not self.shardable:
+            raise InputError(f"{type(self).__name__} cannot be fitted by a cluster; fit it outside the block")
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model to one file, which `latentmotion.load` opens."""

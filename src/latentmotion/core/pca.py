@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import linalg
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Encoder, Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.preprocessor import Prepared
@@ -34,11 +35,12 @@ class PrincipalAxes(NamedTuple):
 
 def _complete_axes(rows: Features, n_axes: int) -> PrincipalAxes:
     n_rows, n_features = rows.shape
-    if n_rows < n_features:
+    if n_rows < n_features and cluster.n_processes() == 1:
         _, singular, directions = linalg.svd(rows, full_matrices=False)
         spectrum, vectors = singular**2 / n_rows, directions.T
     else:
-        spectrum, vectors = (part[..., ::-1] for part in linalg.eigh(rows.T @ rows / n_rows))
+        scatter, n_rows = cluster.total((rows.T @ rows, n_rows))
+        spectrum, vectors = (part[..., ::-1] for part in linalg.eigh(scatter / n_rows))
     kept = min(n_axes, len(spectrum))
     axes, variances = np.zeros((n_features, n_axes)), np.zeros(n_axes)
     axes[:, :kept], variances[:kept] = vectors[:, :kept], np.maximum(spectrum[:kept], 0)
@@ -51,7 +53,7 @@ def principal_axes(rows: Features, n_axes: int) -> PrincipalAxes:
     """PCA of centred rows. A few rounds fill the gaps from the axes. Surplus axes are zero."""
     missing = np.isnan(rows)
     fitted = _complete_axes(np.where(missing, 0, rows), n_axes)
-    for _ in range(5 if missing.any() else 0):
+    for _ in range(5 if cluster.most(missing.any()) else 0):
         fitted = _complete_axes(np.where(missing, fitted.project(rows) @ fitted.axes.T, rows), n_axes)
     return fitted
 

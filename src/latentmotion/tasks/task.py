@@ -74,6 +74,7 @@ class Task(Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Train the encoder and then the task. Labels and groups default to the recordings' own."""
+        self.check_cluster()
         clips = as_clips(X, y, groups)
         encoder = self._new_encoder()
         if not encoder.causal:
