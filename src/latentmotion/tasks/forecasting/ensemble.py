@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from latentmotion.core.adam import run_adam
 from latentmotion.tasks.forecasting.examples import Examples
-from latentmotion.tasks.forecasting.history import Past, PastReader
+from latentmotion.tasks.forecasting.history import Past, PastReader, moments_of
 from latentmotion.tasks.forecasting.movements import LONGEST_REST, UNKNOWN, Movements
 from latentmotion.tasks.forecasting.network import ForcingNetwork
 from latentmotion.tasks.forecasting.objective import ForecastLoss
@@ -27,6 +27,10 @@ class Answer(NamedTuple):
     logits: Float[np.ndarray, "members batch actions"]
     weights: Float[np.ndarray, "members batch weights code"]
     log_remaining: Float[np.ndarray, "members batch"]  # Of the steps left, plus one.
+
+    def pooled(self) -> Answer:
+        """The members' mean, without their axis."""
+        return Answer(*(part.mean(axis=0) for part in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,7 @@ class ForcingEnsemble:
         n_latent = states.shape[1] - code.width
         reader = PastReader.fit(movements, n_latent, n_steps)
         horizon, rest = PathSpan.horizon(movements, n_latent, n_steps), PathSpan.rest(movements, n_latent)
-        past = Past.at(states, reader.lags, np.array([0]), 0)
+        past = moments_of(movements, np.array([0])).past(reader.lags)
         network = ForcingNetwork.create(
             reader.inputs(past).shape[1],
             int(movements.action.max()) + 1,

@@ -14,7 +14,7 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.inputs import Clips
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
-from latentmotion.tasks.forecasting.history import Past
+from latentmotion.tasks.forecasting.history import Moments
 from latentmotion.tasks.forecasting.horizon import Horizon
 from latentmotion.tasks.forecasting.movements import action_names
 from latentmotion.tasks.forecasting.predictor import PathPredictor
@@ -76,7 +76,7 @@ class Forecaster(Task):
         self.predictor_ = PathPredictor.fit(
             clips,
             self.actions_,
-            preprocessor.feature_units,
+            preprocessor,
             n_steps=preprocessor.start().steps_for(self.horizon_.frames),
             epochs=self.max_iter,
             seed=seed_from(self.random_state),
@@ -163,9 +163,7 @@ class Forecaster(Task):
         states, horizon = ensemble.code.states(clip.step_latents, features), ensemble.horizon.n_steps
         truth = np.pad(steps, ((0, horizon), (0, 0)), constant_values=np.nan)
         for cuts in np.array_split(np.arange(len(steps)), len(steps) * horizon // 8192 + 1):
-            moves, _ = self.predictor_.forecast(
-                Past.at(states, ensemble.reader.lags, cuts, 0), with_spread=False
-            )
+            moves, _ = self.predictor_.forecast(Moments(states, cuts, 0 * cuts), with_spread=False)
             errors = np.abs(features[cuts, None] + moves - truth[cuts[:, None] + np.arange(1, horizon + 1)])
             yield float(np.nansum(errors)), int(np.count_nonzero(~np.isnan(errors)))
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from latentmotion.tasks.forecasting.ensemble import Answer, ForcingEnsemble
-from latentmotion.tasks.forecasting.history import Past
+from latentmotion.tasks.forecasting.history import Moments, Past, moments_of
 from latentmotion.tasks.forecasting.movements import UNKNOWN, Movements
 
 
@@ -20,7 +20,6 @@ class HeldOut(NamedTuple):
     ensemble: ForcingEnsemble
     movements: Movements
     cuts: Int[np.ndarray, " cuts"]
-    past: Past
 
     @classmethod
     def pick(
@@ -29,18 +28,27 @@ class HeldOut(NamedTuple):
         """At most `n_cuts` steps that have a future in their clip."""
         followed = np.flatnonzero(np.arange(len(movements.states)) < movements.clip[:, 1])
         cuts = np.sort(rng.permutation(followed)[:n_cuts])
-        past = Past.at(movements.states, ensemble.reader.lags, cuts, movements.clip[cuts, 0])
-        return cls(ensemble, movements, cuts, past)
+        return cls(ensemble, movements, cuts)
+
+    @property
+    def moments(self) -> Moments:
+        return moments_of(self.movements, self.cuts)
+
+    @property
+    def past(self) -> Past:
+        return self.moments.past(self.ensemble.reader.lags)
 
     @property
     def action(self) -> Int[np.ndarray, " cuts"]:
         return self.movements.action[self.cuts]
 
-    def ask(self, *, told: bool = False, rest: bool = False) -> Answer:
-        """The answers without the axis of members."""
+    def by_stranger(self, answer: Answer) -> Answer:
+        """Of all members' answers, that of the one that has not seen the cut."""
         member = np.searchsorted(np.unique(self.movements.fold), self.movements.fold[self.cuts])
-        answer = self.ensemble.ask(self.past, self.action if told else None, rest=rest)
         return Answer(*(part[member, np.arange(len(member))] for part in answer))
+
+    def ask(self, *, told: bool = False, rest: bool = False) -> Answer:
+        return self.by_stranger(self.ensemble.ask(self.past, self.action if told else None, rest=rest))
 
     def rows_ahead(self, steps: Int[np.ndarray, " steps"]) -> tuple[np.ndarray, np.ndarray]:
         """The rows so many steps after each cut, up to the clip's end, and whether the clip got there."""

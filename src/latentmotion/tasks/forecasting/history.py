@@ -28,15 +28,29 @@ class Past(NamedTuple):
     states: Float[Numbers, "*batch lags state"]
     age: Float[Numbers, "*batch"]
 
-    @classmethod
-    def at(cls, states: np.ndarray, lags: np.ndarray, cuts: np.ndarray, starts: np.ndarray | int) -> Past:
-        """The past of some rows of `states`. Before its start, a recording is taken to have stood still."""
-        rows = np.maximum(cuts - lags[:, None], starts).T
-        return cls(states[rows], (cuts - starts).astype(np.float32))
-
     @property
     def changes(self) -> Float[Numbers, "*batch lags-1 state"]:
         return self.states[..., :-1, :] - self.states[..., 1:, :]
+
+
+class Moments(NamedTuple):
+    """Some rows of an array of states, each with the row at which its recording began."""
+
+    states: Float[np.ndarray, "rows state"]
+    rows: Int[np.ndarray, " batch"]
+    starts: Int[np.ndarray, " batch"]
+
+    def earlier(self, n_steps: int) -> Moments:
+        return self._replace(rows=np.maximum(self.rows - n_steps, self.starts))
+
+    def past(self, lags: Int[np.ndarray, " lags"]) -> Past:
+        """Before its start, a recording is taken to have stood still."""
+        rows = np.maximum(self.rows[:, None] - lags, self.starts[:, None])
+        return Past(self.states[rows], (self.rows - self.starts).astype(np.float32))
+
+
+def moments_of(movements: Movements, rows: Int[np.ndarray, " batch"]) -> Moments:
+    return Moments(movements.states, rows, movements.clip[rows, 0])
 
 
 def _squash(x: Numbers) -> Numbers:
@@ -66,7 +80,7 @@ class PastReader(eqx.Module):
         lags = np.r_[0, 1, 2, np.geomspace(3, max(64, horizon), 8).round()].astype(np.int32)
         n_steps = len(movements.states)
         cuts = np.arange(0, n_steps, n_steps // 4096 + 1)
-        changes = Past.at(movements.states, lags, cuts, movements.clip[cuts, 0]).changes
+        changes = moments_of(movements, cuts).past(lags).changes
         pose_scale = _half_white(movements.states, n_latent)
         # Short or still clips show next to no change over some lags, but a stream may bring plenty.
         change_scale = np.maximum(np.maximum.accumulate(_half_white(changes, n_latent)), 0.01 * pose_scale)

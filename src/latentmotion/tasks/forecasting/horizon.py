@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from latentmotion.core.estimator import check_count
+from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.errors import InputError
 
 DEFAULT_SECONDS = 0.5
@@ -42,3 +43,9 @@ class Horizon:
 
     def frames_at(self, rate: float | None) -> int:
         return self.frames if self.seconds is None or rate is None else max(1, round(self.seconds * rate))
+
+
+def frames_per_step(preprocessor: Preprocessor, rate: float | None) -> float:
+    """For input at `rate`; None stands for the training input's."""
+    rate = rate or preprocessor.input_rate
+    return rate / preprocessor.rate if rate and preprocessor.rate else 1.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,35 +16,68 @@ from scipy.special import softmax
 from latentmotion.core.adam import run_adam
 from latentmotion.core.networks import Dense
 from latentmotion.core.padding import pad_rows
-from latentmotion.tasks.forecasting.ensemble import ForcingEnsemble
+from latentmotion.tasks.forecasting.ensemble import Answer, ForcingEnsemble
 from latentmotion.tasks.forecasting.examples import PAST_THE_END
 from latentmotion.tasks.forecasting.held_out import HeldOut
-from latentmotion.tasks.forecasting.history import Numbers, Past
+from latentmotion.tasks.forecasting.history import Moments, Numbers
 from latentmotion.tasks.forecasting.network import silu
 
 N_CUTS = 4096
-_LEVEL, _DEVIATIONS = 0.9, 1.645  # Errors are heavier-tailed than a Gaussian; this interval is the exact one.
+LEVEL, DEVIATIONS = 0.9, 1.645  # Errors are heavier-tailed than a Gaussian; this interval is the exact one.
 _N_KNOTS, _WIDTH, _BATCH = 6, 32, 64
 _LEAST = 1e-6
+HINDSIGHT = (3, 8)
+"""Steps back to the forecasts whose errors are already known."""
+_N_TERMS = 6 + len(HINDSIGHT)
 
 
-class _Signs(NamedTuple):
+class Signs(NamedTuple):
     """What gives away a large error."""
 
     context: Float[Numbers, "batch context"]
     moves: Float[Numbers, "batch knots features"]  # The forecast's own displacements.
-    activity: Float[Numbers, "batch 4 features"]
+    activity: Float[Numbers, "batch activity features"]
+
+    @classmethod
+    def of(
+        cls, ensemble: ForcingEnsemble, moments: Moments, answer: Answer, pool: Callable[[Answer], Answer]
+    ) -> Signs:
+        """`pool` is how the members' answers were made into `answer`."""
+        past, code = moments.past(ensemble.reader.lags), ensemble.code
+        moves = ensemble.horizon.basis[_knots(ensemble.horizon.n_steps)] @ code.to_features(answer.weights)
+        changes = code.to_features(past.changes[..., -code.width :])
+        misses = [code.to_features(_miss(ensemble, moments, lag, pool)) for lag in HINDSIGHT]
+        activity = [
+            np.sqrt(np.mean(moves**2, axis=1)),
+            3 * np.abs(np.diff(changes[:, :3], axis=1)).mean(axis=1),
+            3 * np.abs(changes[:, :3]).mean(axis=1),
+            np.abs(changes[:, 3:]).mean(axis=1),
+            *(2 * np.abs(miss) for miss in misses),
+        ]
+        sizes = np.sqrt(np.mean(np.concatenate([moves, 3 * np.stack(misses, axis=1)], axis=1) ** 2, axis=2))
+        doubt = 3 * (1 - softmax(answer.logits, axis=1).max(axis=1, keepdims=True))
+        context = [
+            ensemble.reader.outline(past),
+            np.log(sizes / ensemble.horizon.scale.mean() + 0.03) + 1,
+            doubt,
+        ]
+        parts = np.concatenate(context, axis=1), moves, np.stack(activity, axis=1)
+        return cls(*(part.astype(np.float32) for part in parts))
 
 
-def _signs(ensemble: ForcingEnsemble, past: Past, logits: np.ndarray, moves: np.ndarray) -> _Signs:
-    changes = ensemble.code.to_features(past.changes[..., ensemble.reader.n_latent :])
-    travel = np.sqrt(np.mean(moves**2, axis=1))
-    jerk, speed = np.abs(np.diff(changes[:, :3], axis=1)).mean(axis=1), np.abs(changes[:, :3]).mean(axis=1)
-    activity = np.stack([travel, 3 * jerk, 3 * speed, np.abs(changes[:, 3:]).mean(axis=1)], axis=1)
-    size = np.log(np.sqrt(np.mean(moves**2, axis=2)) / ensemble.horizon.scale.mean() + 0.03)
-    doubt = 3 * (1 - softmax(logits, axis=1).max(axis=1, keepdims=True))
-    context = np.concatenate([ensemble.reader.outline(past), size + 1, doubt], axis=1)
-    return _Signs(*(part.astype(np.float32) for part in (context, moves, activity)))
+def _knots(n_steps: int) -> Int[np.ndarray, " knots"]:
+    return np.unique(np.round((n_steps - 1) * np.linspace(0, 1, _N_KNOTS) ** 1.7)).astype(int)
+
+
+def _miss(
+    ensemble: ForcingEnsemble, now: Moments, lag: int, pool: Callable[[Answer], Answer]
+) -> Float[np.ndarray, "batch code"]:
+    """How far off a forecast of the present was, a few steps ago: some people are harder to foresee."""
+    then = now.earlier(min(lag, ensemble.horizon.n_steps))
+    weights = pool(ensemble.ask(then.past(ensemble.reader.lags))).weights
+    n_steps = now.rows - then.rows
+    foreseen = (ensemble.horizon.basis[n_steps - 1, None] @ weights)[:, 0] * (n_steps > 0)[:, None]
+    return (now.states[now.rows] - now.states[then.rows])[:, -ensemble.code.width :] - foreseen
 
 
 class SpreadNetwork(eqx.Module):
@@ -51,37 +85,39 @@ class SpreadNetwork(eqx.Module):
 
     hidden: Dense
     factors: Dense  # Log factors by knot, by feature, and by term of the sum.
-    term_by_knot: Float[Numbers, "6 knots"]
-    term_by_feature: Float[Numbers, "6 features"]
+    term_by_knot: Float[Numbers, "terms knots"]
+    term_by_feature: Float[Numbers, "terms features"]
 
     @classmethod
-    def create(cls, signs: _Signs, rng: np.random.Generator) -> SpreadNetwork:
+    def create(cls, signs: Signs, rng: np.random.Generator) -> SpreadNetwork:
         _, n_knots, n_features = signs.moves.shape
         return cls(
             Dense.create(signs.context.shape[1], _WIDTH, rng),
-            Dense.create(_WIDTH, n_knots + n_features + 6, rng, gain=0),
-            np.zeros((6, n_knots), np.float32),
-            np.zeros((6, n_features), np.float32),
+            Dense.create(_WIDTH, n_knots + n_features + _N_TERMS, rng, gain=0),
+            np.zeros((_N_TERMS, n_knots), np.float32),
+            np.zeros((_N_TERMS, n_features), np.float32),
         )
 
     def __call__(
-        self, signs: _Signs, usual: Float[Numbers, "knots features"]
+        self, signs: Signs, usual: Float[Numbers, "knots features"]
     ) -> Float[Numbers, "batch knots features"]:
         xp, n_knots = signs.moves.__array_namespace__(), len(usual)
         factors = xp.exp(3 * xp.tanh(self.factors(silu(self.hidden(signs.context))) / 6))
         by_knot, by_feature = xp.exp(4 * self.term_by_knot), xp.exp(2 * self.term_by_feature)
         growth = xp.mean(usual**2, axis=1) / xp.mean(usual[-1] ** 2)
-        terms = factors[:, -6:, None] * by_feature
+        terms = factors[:, -_N_TERMS:, None] * by_feature
         variance = (
             terms[:, 0, None] * by_knot[0, :, None] * 0.1 * usual**2
             + terms[:, 1, None] * by_knot[1, :, None] * 0.03 * signs.moves**2
             + (by_knot[2:].T * 0.05 * growth[:, None]) @ (terms[:, 2:] * signs.activity**2)
         )
-        return xp.sqrt(variance + _LEAST**2) * factors[:, :n_knots, None] * factors[:, None, n_knots:-6]
+        return (
+            xp.sqrt(variance + _LEAST**2) * factors[:, :n_knots, None] * factors[:, None, n_knots:-_N_TERMS]
+        )
 
 
 class _Errors(NamedTuple):
-    signs: _Signs
+    signs: Signs
     sizes: Float[Numbers, "cuts knots features"]
     weights: Float[Numbers, "cuts knots features"]
     usual: Float[Numbers, "knots features"]
@@ -91,15 +127,14 @@ class _Errors(NamedTuple):
 def _pinball_loss(network: SpreadNetwork, errors: _Errors, key: PRNGKeyArray, step: Array) -> Scalar:
     rows = (jax.random.uniform(key, (_BATCH,)) * errors.n_cuts).astype(int)
     signs, sizes, weights = jax.tree.map(lambda part: part[rows], errors[:3])
-    excess = (sizes - _DEVIATIONS * network(signs, errors.usual)) / errors.usual
-    return jnp.mean(weights * jnp.maximum(_LEVEL * excess, (_LEVEL - 1) * excess))
+    excess = (sizes - DEVIATIONS * network(signs, errors.usual)) / errors.usual
+    return jnp.mean(weights * jnp.maximum(LEVEL * excess, (LEVEL - 1) * excess))
 
 
 @dataclass(frozen=True, eq=False)
 class ForecastSpread:
     """Standard deviations at a few steps of the horizon, the knots, and straight lines between them."""
 
-    knots: Int[np.ndarray, " knots"]
     usual: Float[np.ndarray, "knots features"]
     network: SpreadNetwork
     to_steps: Float[np.ndarray, "steps knots"]
@@ -107,17 +142,15 @@ class ForecastSpread:
     @classmethod
     def fit(cls, held_out: HeldOut, anchors: np.ndarray, *, n_steps: int, seed: int) -> ForecastSpread:
         """`anchors` has the features at each cut, without gaps."""
-        ensemble, horizon = held_out.ensemble, held_out.ensemble.horizon.n_steps
-        knots = np.unique(np.round((horizon - 1) * np.linspace(0, 1, _N_KNOTS) ** 1.7)).astype(int)
-        answer = held_out.ask()
-        moves = ensemble.horizon.basis[knots] @ ensemble.code.to_features(answer.weights)
+        horizon = held_out.ensemble.horizon.n_steps
+        knots = _knots(horizon)
+        signs = Signs.of(held_out.ensemble, held_out.moments, held_out.ask(), held_out.by_stranger)
         rows, reached = held_out.rows_ahead(knots + 1)
-        sizes = np.abs(held_out.movements.features[rows] - anchors[:, None] - moves).astype(np.float32)
+        sizes = np.abs(held_out.movements.features[rows] - anchors[:, None] - signs.moves).astype(np.float32)
         weights = np.where(reached, 1, PAST_THE_END).astype(np.float32)[..., None] * ~np.isnan(sizes)
         sizes, counts = np.nan_to_num(sizes), weights.sum(axis=0) + 1e-9
         usual = np.maximum(np.sqrt((weights * sizes**2).sum(axis=0) / counts), _LEAST)
         weights *= (usual > _LEAST) * len(sizes) / counts
-        signs = _signs(ensemble, held_out.past, answer.logits, moves)
         padded = jax.tree.map(lambda part: pad_rows(part, N_CUTS), (signs, sizes, weights))
         network = run_adam(
             _pinball_loss,
@@ -130,22 +163,16 @@ class ForecastSpread:
             title="Forecast spread",
         ).params
         # Weight decay pulls the spread off its level, so each knot is set right at the end.
-        ratios = sizes / (_DEVIATIONS * network(signs, usual))
+        ratios = sizes / (DEVIATIONS * network(signs, usual))
         levels = [_quantile(ratios[:, knot], weights[:, knot]) for knot in range(len(knots))]
         to_steps = [np.interp(np.arange(horizon), knots, at_knots) for at_knots in np.diag(levels)]
-        return cls(knots, usual, network, np.column_stack(to_steps))
+        return cls(usual, network, np.column_stack(to_steps))
 
-    def __call__(
-        self,
-        ensemble: ForcingEnsemble,
-        past: Past,
-        logits: np.ndarray,
-        moves: Float[np.ndarray, "batch steps features"],
-    ) -> Float[np.ndarray, "batch steps features"]:
-        return self.to_steps @ self.network(_signs(ensemble, past, logits, moves[:, self.knots]), self.usual)
+    def __call__(self, signs: Signs) -> Float[np.ndarray, "batch steps features"]:
+        return self.to_steps @ self.network(signs, self.usual)
 
 
 def _quantile(values: np.ndarray, weights: np.ndarray) -> float:
     if not weights.any():
         return 1.0
-    return float(np.quantile(values, _LEVEL, weights=weights, method="inverted_cdf"))
+    return float(np.quantile(values, LEVEL, weights=weights, method="inverted_cdf"))

@@ -14,10 +14,14 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.preprocessor import Cursor
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
+from latentmotion.motion.matching import ChannelMatch
+from latentmotion.motion.recording import Recording
 from latentmotion.tasks.forecasting.bases import REST_PHASES
 from latentmotion.tasks.forecasting.gaps import Pose
-from latentmotion.tasks.forecasting.history import Past
+from latentmotion.tasks.forecasting.history import Moments
+from latentmotion.tasks.forecasting.horizon import frames_per_step
 from latentmotion.tasks.forecasting.mixture import Mixture
+from latentmotion.tasks.forecasting.spread import HINDSIGHT
 
 if TYPE_CHECKING:
     from latentmotion.tasks.forecasting.forecaster import Forecaster
@@ -37,7 +41,7 @@ class _Seen(NamedTuple):
     age: int
     pose: Pose
     cursor: Cursor
-    rate: float | None
+    recording: Recording
 
 
 class ForecastTracker:
@@ -48,7 +52,8 @@ class ForecastTracker:
 
     def __init__(self, forecaster: Forecaster) -> None:
         self._forecaster, self._predictor = forecaster, forecaster.predictor_
-        self._lags = self._predictor.ensemble.reader.lags
+        self._window_size = self._predictor.ensemble.reader.lags[-1] + max(HINDSIGHT) + 1
+        self._preprocessor = forecaster.encoder_.preprocessor_
         self._newest: _Seen | None = None
 
     def push(self, encoded: Encoded) -> None:
@@ -57,13 +62,13 @@ class ForecastTracker:
         if not len(prepared.steps):
             self._newest = before and before._replace(cursor=prepared.cursor.copy())
             return
-        size = self._lags[-1] + 1
+        size = self._window_size
         features, pose = self._predictor.filler.fill(prepared.steps, before and before.pose)
         states = self._predictor.ensemble.code.states(encoded.step_latents[-size:], features[-size:])
         earlier = np.repeat(states[:1], size, axis=0) if before is None else before.window
         window = np.concatenate([earlier[len(states) :], states])
         age = (-1 if before is None else before.age) + len(features)
-        self._newest = _Seen(window, age, pose, prepared.cursor.copy(), prepared.recording.rate)
+        self._newest = _Seen(window, age, pose, prepared.cursor.copy(), prepared.recording)
 
     @property
     def _seen(self) -> _Seen:
@@ -73,29 +78,27 @@ class ForecastTracker:
 
     @property
     def _n_frames(self) -> int:
-        return self._forecaster.horizon_.frames_at(self._seen.rate)
+        return self._forecaster.horizon_.frames_at(self._seen.recording.rate)
 
     @property
     def _frames_per_step(self) -> float:
-        preprocessor = self._forecaster.encoder_.preprocessor_
-        rate = self._seen.rate or preprocessor.input_rate
-        return rate / preprocessor.rate if rate and preprocessor.rate else 1.0
+        return frames_per_step(self._preprocessor, self._seen.recording.rate)
 
-    def _past(self, moves: Float[np.ndarray, "paths steps features"] | None = None) -> Past:
-        """The past as it is, or as it will be after each of some paths."""
-        window, ensemble = self._seen.window, self._predictor.ensemble
-        if moves is None:
-            return Past(window[None, -1 - self._lags], np.array([self._seen.age], np.float32))
-        ahead = window[-1] + (ensemble.code.of(moves) @ ensemble.to_state).astype(np.float32)
-        windows = np.concatenate([np.broadcast_to(window, (len(moves), *window.shape)), ahead], axis=1)
-        age = np.full(len(moves), self._seen.age + moves.shape[1], np.float32)
-        return Past(windows[:, -1 - self._lags], age)
+    def _moments(self, moves: Float[np.ndarray, "paths steps features"] | None = None) -> Moments:
+        """The present, or the end of each of some paths from it."""
+        windows, age = self._seen.window[None], self._seen.age
+        if moves is not None:
+            ensemble = self._predictor.ensemble
+            ahead = windows[:, -1:] + (ensemble.code.of(moves) @ ensemble.to_state).astype(np.float32)
+            windows, age = np.hstack([windows.repeat(len(moves), axis=0), ahead]), age + moves.shape[1]
+        rows = np.arange(1, len(windows) + 1) * windows.shape[1] - 1
+        return Moments(windows.reshape(-1, windows.shape[2]), rows, rows - age)
 
     def _to_horizon(self, moves: np.ndarray, std: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
         """So many frames of a slower input outlast the trained horizon; the forecast then feeds on itself."""
         n_steps = self._seen.cursor.steps_for(self._n_frames)
         while moves.shape[1] < n_steps:
-            more, more_std = self._predictor.forecast(self._past(moves), with_spread=std is not None)
+            more, more_std = self._predictor.forecast(self._moments(moves), with_spread=std is not None)
             moves = np.concatenate([moves, moves[:, -1:] + more], axis=1)
             if std is not None and more_std is not None:
                 std = np.concatenate([std, np.hypot(std[:, -1:], more_std)], axis=1)
@@ -106,24 +109,27 @@ class ForecastTracker:
 
     def _spread(self, moves: np.ndarray, std: np.ndarray, n_frames: int) -> np.ndarray:
         """Features that had to be filled in add their own doubt."""
-        pose = self._seen.pose
-        return self._seen.cursor.extend_spread(
-            pose.features + moves, np.sqrt(std**2 + pose.variance), n_frames
-        )
+        seen, gains = self._seen, self._predictor.channel_gains
+        std = np.sqrt(std**2 + seen.pose.variance)
+        std = seen.cursor.extend_spread(seen.pose.features + moves, std, n_frames)
+        if gains is None:
+            return std
+        match = ChannelMatch.between(seen.recording, self._preprocessor.layout)
+        return std * gains.at(np.arange(1, n_frames + 1) / self._frames_per_step, match)
 
     def _steps_within(self, n_frames: int) -> int:
         """How many steps are sure to have passed by the last of so many frames."""
         return max(1, int(n_frames / self._frames_per_step + 1e-6))
 
     def _mixture(self, action: Any, goal: Any, *, rest: bool) -> Mixture:
-        mixture = self._predictor.mixture(self._past(), self._forecaster.action_number(action), rest=rest)
+        mixture = self._predictor.mixture(self._moments(), self._forecaster.action_number(action), rest=rest)
         if goal is None:
             return mixture
         if not rest:
             arrival = self._steps_within(self._n_frames)
             if arrival > len(mixture.basis):
                 raise InputError(
-                    f"goal: {self._n_frames} frames at {self._seen.rate:g} Hz reach past the trained "
+                    f"goal: {self._n_frames} frames at this prefix's rate reach past the trained "
                     "horizon; fit with horizon_seconds to use one model at several rates"
                 )
             steps = np.minimum(np.arange(self._seen.cursor.steps_for(self._n_frames)), arrival - 1)
@@ -149,7 +155,7 @@ class ForecastTracker:
     def forecast(self, return_std: bool = False, *, action: Any = None, goal: Any = None) -> Any:
         """The coming frames, (horizon, channels), and their spread if asked. See `Forecaster.predict`."""
         if action is None and goal is None:
-            moves, std = self._predictor.forecast(self._past(), with_spread=return_std)
+            moves, std = self._predictor.forecast(self._moments(), with_spread=return_std)
         else:
             mean, variance = self._mixture(action, goal, rest=False).moments()
             moves, std = mean[None], np.sqrt(variance)[None] if return_std else None
@@ -181,7 +187,7 @@ class ForecastTracker:
         """The rest of the movement and the time that it takes. See `Forecaster.predict_rest`."""
         mixture = self._mixture(action, goal, rest=True)
         remaining = self._frames_left(mixture.expected_time)
-        n_frames, rate = max(1, round(remaining)), self._seen.rate
+        n_frames, rate = max(1, round(remaining)), self._seen.recording.rate
         moves, variance = (self._timed(part, n_frames) for part in mixture.moments())
         std = self._spread(moves, np.sqrt(np.maximum(variance, 0)), n_frames)
         return Rest(self._frames(moves, n_frames), std, remaining, remaining / rate if rate else None)
