@@ -1,5 +1,6 @@
 """A latent prior and one sparse mapping per view, under one bound (Titsias and Lawrence, 2010)."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -9,16 +10,20 @@ from jaxtyping import Array
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.training import Trained
 from latentmotion.gp.kernels import Kernel
+from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, field_name, unconstrain
 from latentmotion.gp.starts import choose_inducing
 from latentmotion.gp.statistics import Statistics, Targets
+from latentmotion.gp.temporal import TemporalLatents
 
 START_NOISE = 0.01
 START_VARIANCE = 0.5
-HELD_ITERATIONS = 50
-START_REACH = 1.0
+START_REACH = 0.3
+# The iterations at which step sizes are renewed, and the first ones: see `step_sizes`.
+RESTARTS = (30, 80, 180)
+SHARED_STEP, INDUCING_STEP, POINT_STEP, FIRST_MEAN_STEP = 0.3, 0.01, 0.05, 0.1
 
 
 class LatentModel(NamedTuple):
@@ -62,18 +67,53 @@ def latent_loss(free: LatentModel, data: Observations) -> Array:
 def train_latent_model(
     start: Any, data: Any, *, max_iter: int, title: str, verbose: bool, loss: Any = latent_loss
 ) -> Trained:
-    """L-BFGS from `start`; both it and the result are in natural units.
-
-    The signal and noise variances are held at first. Otherwise the quickest gain is to call everything noise.
-    """
-
-    def is_held(path: tuple, leaf: np.ndarray) -> bool:
-        return field_name(path) in ("noise", "variance") and np.ndim(leaf) == 0
-
-    held = jax.tree.map_with_path(is_held, start)
-    stages = {"max_iter": max_iter, "held": held, "hold_for": min(HELD_ITERATIONS, max_iter // 3)}
+    """L-BFGS from `start`; both it and the result are in natural units."""
+    restarts = [end for end in RESTARTS if end < max_iter] + list(range(RESTARTS[-1] + 200, max_iter, 200))
     with one_blas_thread():
         trained = run_lbfgs(
-            loss, unconstrain(start), data, tolerance=1e-6, title=title, verbose=verbose, **stages
+            loss,
+            unconstrain(start),
+            data,
+            max_iter=max_iter,
+            tolerance=1e-6,
+            step_sizes=step_sizes,
+            restarts=restarts,
+            title=title,
+            verbose=verbose,
         )
     return trained._replace(params=constrain(trained.params))
+
+
+def step_sizes(free: Any, stage: int) -> Any:
+    """How far each parameter may move for about one nat. They differ a thousandfold, which L-BFGS cannot learn.
+
+    Signal and noise variances are held in stage 0, when the quickest gain would be to call everything noise.
+    """
+    model = constrain(free)
+    shared = SHARED_STEP / np.sqrt(max(len(np.atleast_1d(leaf)) for leaf in jax.tree.leaves(model)))
+
+    def of_leaf(path: tuple, leaf: np.ndarray) -> np.ndarray:
+        if np.ndim(leaf) == 0 and field_name(path) in ("noise", "variance"):
+            return np.array(shared * (0.3 if field_name(path) == "noise" else 1.0) * (stage > 0))
+        return np.full_like(leaf, shared if np.ndim(leaf) < 2 else POINT_STEP)
+
+    def of_gaussians(variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean_steps = np.sqrt(variance) if stage else np.full_like(variance, FIRST_MEAN_STEP)
+        return mean_steps, np.full_like(variance, np.sqrt(2))
+
+    def of_part(path: tuple, part: Any) -> Any:
+        if isinstance(part, IndependentLatents):
+            return IndependentLatents(*of_gaussians(part.variance))
+        sizes = jax.tree.map_with_path(lambda rest, leaf: of_leaf(path + rest, leaf), part)
+        if isinstance(part, TemporalLatents):
+            return TemporalLatents(sizes.kernel, *of_gaussians(1 / (1 + part.precision)))
+        if isinstance(part, SparseMapping):
+            scales = [
+                leaf for at, leaf in jax.tree.leaves_with_path(part) if field_name(at) == "lengthscales"
+            ]
+            reach = np.minimum(np.min(scales, axis=0), 10.0) if scales else 1.0
+            return replace(sizes, inducing=np.full_like(part.inducing, INDUCING_STEP) * reach)
+        return sizes
+
+    kinds = IndependentLatents, TemporalLatents, SparseMapping
+    return jax.tree.map_with_path(of_part, model, is_leaf=lambda part: isinstance(part, kinds))

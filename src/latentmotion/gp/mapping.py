@@ -37,13 +37,15 @@ class SparseMapping(eqx.Module):
             statistics.count * (LOG_2PI + jnp.log(self.noise))
             + log_determinant(joint)
             - log_determinant(prior)
-            + unexplained / self.noise
+            + jnp.maximum(unexplained, 0.0) / self.noise
         )
         fitted = jnp.sum(_by_pattern(joint, statistics.projected, pattern) ** 2)
         if statistics.spread is not None:
             fitted += jnp.sum((joint[0] @ statistics.spread) * joint[0])
         widths = jax.nn.one_hot(pattern, len(joint)).sum(0)
-        return -(widths @ per_pattern + (statistics.squares - fitted / self.noise) / self.noise) / 2
+        # Neither difference is negative but for rounding, which an optimizer would go in search of.
+        misfit = jnp.maximum(statistics.squares - fitted / self.noise, 0.0)
+        return -(widths @ per_pattern + misfit / self.noise) / 2
 
     def bound_at(self, mean: Array, variance: Array | None, targets: Targets) -> Float[Array, ""]:
         """`bound` of these rows alone."""

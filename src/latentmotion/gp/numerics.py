@@ -14,8 +14,15 @@ Arguments = ParamSpec("Arguments")
 Tree = TypeVar("Tree")
 
 LOG_2PI = float(np.log(2 * np.pi))
-# The least value of each positive parameter, by field name. Data are standardized, so these are relative.
-FLOORS = {"variance": 1e-10, "lengthscales": 1e-8, "period": 1e-8, "precision": 1e-10, "noise": 1e-6}
+LEAST_NOISE = 1e-6
+# The range of each positive parameter, by field name. Data are standardized, so variances are relative.
+RANGES = {
+    "variance": (1e-10, 1e5),
+    "noise": (LEAST_NOISE, 1e5),
+    "precision": (1e-10, 1e8),
+    "lengthscales": (1e-8, 1e15),
+    "period": (1e-8, 1e15),
+}
 _WHOLE_BLOCK = 512
 
 
@@ -39,16 +46,18 @@ def to_numpy(tree: Tree) -> Tree:
 
 
 def unconstrain(tree: Tree) -> Tree:
-    """What an optimizer may move freely: logarithms of the fields named in `FLOORS`. Runs in NumPy."""
-    return _map_positive(lambda leaf, floor: np.asarray(np.log(np.maximum(leaf - floor, 1e-3 * floor))), tree)
+    """What an optimizer may move freely: logarithms of the fields named in `RANGES`. Runs in NumPy."""
+    return _map_positive(
+        lambda leaf, floor, _: np.asarray(np.log(np.maximum(leaf - floor, 1e-3 * floor))), tree
+    )
 
 
 def constrain(tree: Tree) -> Tree:
     """The inverse of `unconstrain`, in NumPy for NumPy leaves and in JAX for JAX's."""
 
-    def positive(leaf: Any, floor: float) -> Any:
+    def positive(leaf: Any, floor: float, ceiling: float) -> Any:
         xp = jnp if isinstance(leaf, jax.Array) else np
-        return xp.asarray(floor + xp.exp(xp.minimum(leaf, 40.0)))
+        return xp.asarray(floor + xp.exp(xp.minimum(leaf, np.log(ceiling))))
 
     return _map_positive(positive, tree)
 
@@ -60,7 +69,7 @@ def field_name(path: tuple) -> str:
 
 def _map_positive(change: Callable, tree: Tree) -> Tree:
     def visit(path: tuple, leaf: Any) -> Any:
-        return change(leaf, FLOORS[field_name(path)]) if field_name(path) in FLOORS else leaf
+        return change(leaf, *RANGES[field_name(path)]) if field_name(path) in RANGES else leaf
 
     return jax.tree.map_with_path(visit, tree)
 

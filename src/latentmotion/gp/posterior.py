@@ -1,8 +1,10 @@
 """What is known about a function after training, whichever way it was trained."""
 
+from dataclasses import replace
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -57,6 +59,11 @@ class Posterior(eqx.Module):
         first, second = np.triu_indices(len(self.inducing))
         outer = (self.weights[first] * self.weights[second]).T * np.where(first == second, 1.0, 2.0)
         return outer - fold(self.shrinkage())[self.pattern]
+
+    def reordered(self, order: np.ndarray) -> "Posterior":
+        """The same function of inputs whose columns come in this order."""
+        kernel = jax.tree.map(lambda leaf: leaf[order] if np.ndim(leaf) else leaf, self.kernel)
+        return replace(self, kernel=kernel, inducing=self.inducing[:, order])
 
     def _explained(self, cross: Array, square: Any) -> Array:
         removed = square(cross @ self.removed.mT)

@@ -83,7 +83,7 @@ class TemporalLatents(eqx.Module):
         smooth = _smooth_by_filter if has_state_space(self.kernel) else _smooth_densely
         mean, variance, normalizer = smooth(self.kernel, context, shift, precision)
         kl = jnp.sum(shift * mean - precision * (mean**2 + variance) / 2) - normalizer
-        return to_rows(mean, 0.0), to_rows(jnp.maximum(variance, 1e-12), 1.0), kl
+        return to_rows(mean, 0.0), to_rows(jnp.maximum(variance, 1e-12), 1.0), jnp.abs(kl)
 
 
 def _smooth_by_filter(kernel: Kernel, timeline: Timeline, shift: Array, precision: Array) -> Marginals:

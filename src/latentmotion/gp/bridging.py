@@ -1,0 +1,217 @@
+"""Gaps in a sequence, bridged by regression on the channels that were seen and on time.
+
+A lost channel is a linear plus a smooth function of the others, plus a drift of its own in each sequence. Each
+gap gets an exact GP of that form, on the frames around it and the stretches that most resemble it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from latentmotion.core.padding import pad_rows
+from latentmotion.gp.gap_regression import MOST_INPUTS, TRAINING_FRAMES, Covariance, Points, predict_gap, tune
+from latentmotion.gp.limits import one_blas_thread
+from latentmotion.gp.numerics import in_float64
+from latentmotion.gp.rigid import rigid_estimate
+from latentmotion.gp.statistics import make_targets
+
+STRETCH = 8  # frames that are chosen together, so that the drift can be told from noise
+MARGIN = 32  # frames on each side of a gap that are always used
+WINDOW = 128  # gaps that begin this close share a regression
+MOST_PREDICTORS = MOST_INPUTS // 3  # each is seen before, at and after the frame
+MOST_EXAMPLES = 8192
+
+
+class Frames(NamedTuple):
+    """Frames of sequences, end to end. `values` is complete: where not `seen`, it holds a first guess."""
+
+    values: Float[np.ndarray, "n d"]
+    seen: Bool[np.ndarray, "n d"]
+    times: Float[np.ndarray, " n"]
+    sequence: Int[np.ndarray, " n"]
+
+
+@in_float64
+def bridge_gaps(frames: Frames, n_new: int, markers: np.ndarray | None = None) -> np.ndarray:
+    """The mean and variance of the first `n_new` frames, which are one sequence; the rest serve as examples.
+
+    `markers` has the three columns of each point in space, in one unit and not centred. Seen entries get
+    variance 0. Entries that no example speaks of keep their guess, with infinite variance.
+    """
+    result = np.array([frames.values[:n_new], np.where(frames.seen[:n_new], 0.0, np.inf)])
+    markers = np.empty((0, 3), int) if markers is None else markers
+    gaps = np.diff(frames.times[:n_new])
+    frames = frames._replace(times=frames.times / (np.median(gaps[gaps > 0]) if (gaps > 0).any() else 1.0))
+    neighbours = _neighbours(frames)
+    with one_blas_thread():
+        for columns in _lost_together(frames.seen[:n_new], markers):
+            lost, usable = (
+                np.flatnonzero(~frames.seen[:n_new, columns[0]]),
+                frames.seen[:, columns].all(axis=1),
+            )
+            if usable.sum() > 2:
+                bridge = _Bridge(frames, neighbours, markers, columns, np.flatnonzero(usable))
+                for rows, present in _windows(frames.seen, lost):
+                    result[:, rows[:, None], columns] = bridge.across(rows, present)
+    return result
+
+
+def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
+    """Groups of columns with the same gaps. A marker is a group by itself, unless whole frames alone are lost."""
+    group = make_targets(np.where(seen, 0.0, np.nan)).pattern
+    partly = ~seen[seen.any(axis=1)].all(axis=0)
+    for number, columns in enumerate(markers):
+        if partly[columns].all() and len(set(group[columns])) == 1:
+            group[columns] = -1 - number
+    return [np.flatnonzero(group == number) for number in np.unique(group[~seen.all(axis=0)])]
+
+
+def blend(bridge: np.ndarray, latent_mean: np.ndarray, latent_variance: np.ndarray) -> tuple:
+    """A bridge and a latent model's answer, weighted towards the surer one.
+
+    A variational variance is about half the squared error, where the bridge's is about right.
+    """
+    mean, variance, latent_variance = bridge[0], np.clip(bridge[1], 1e-30, 1e30), 2 * latent_variance
+    share = 1 / (1 + (latent_variance / variance) ** 2)
+    return mean + share * (latent_mean - mean), (1 - share) * variance + share * latent_variance
+
+
+def choose_examples(values: np.ndarray, seen: np.ndarray, times: list[np.ndarray]) -> Frames:
+    """The training frames that a model keeps: all of them, or evenly spaced stretches."""
+    sequence = np.repeat(np.arange(len(times)), [len(stamps) for stamps in times])
+    stretch = np.arange(len(values)) // (8 * STRETCH)
+    stride = -(-len(values) // MOST_EXAMPLES)
+    if stride > 1:
+        sequence = np.cumsum(np.diff(sequence + stretch, prepend=0) > 0)
+    return Frames(*(part[stretch % stride == 0] for part in (values, seen, np.concatenate(times), sequence)))
+
+
+def _neighbours(frames: Frames) -> Int[np.ndarray, "3 n"]:
+    """Each frame, and those about two steps of the slowest sequence before and after it."""
+    pieces = np.split(frames.times, np.flatnonzero(np.diff(frames.sequence)) + 1)
+    step = max((np.median(np.diff(stamps)) for stamps in pieces if len(stamps) > 1), default=1.0)
+    first, places = 0, []
+    for stamps in pieces:
+        wanted = stamps + step * np.array([[-2], [0], [2]])
+        places.append(first + np.interp(wanted, stamps, np.arange(len(stamps))).round().astype(int))
+        first += len(stamps)
+    return np.hstack(places)
+
+
+class _Bridge:
+    """Fills the gaps of one group of columns, and keeps the settings that it tunes for them."""
+
+    def __init__(
+        self,
+        frames: Frames,
+        neighbours: np.ndarray,
+        markers: np.ndarray,
+        columns: np.ndarray,
+        usable: np.ndarray,
+    ) -> None:
+        self.frames, self.neighbours, self.markers = frames, neighbours, markers
+        self.columns, self.usable = columns, usable
+        self.closeness, self.weights = _predictor_weights(frames.values, neighbours[:, usable], columns)
+        self.tuned: dict[int, tuple[int, Covariance]] = {}
+
+    def across(self, rows: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """The mean and variance in these rows, from the `present` columns."""
+        predictors = np.flatnonzero(present & (self.closeness > 0))
+        predictors = predictors[np.argsort(-self.closeness[predictors], kind="stable")[:MOST_PREDICTORS]]
+        inputs = self.frames.values[:, predictors] * self.weights[predictors]
+        known = _by_usefulness(self.frames, inputs, rows, self.usable)[:TRAINING_FRAMES]
+        both, n_known = np.concatenate([known, rows]), len(known)
+        forms = []
+        for inputs, base in self._forms(both, n_known, predictors, present):
+            outputs = self.frames.values[np.ix_(known, self.columns)] - base[:n_known]
+            level = outputs.mean(axis=0)
+            forms.append(
+                (*_points(self.frames, inputs, known, rows), outputs - level, base[n_known:] + level)
+            )
+        # Losing a few more predictors changes little, but losing most of them calls for other settings.
+        kind = 4 * len(forms) + int(
+            np.ceil(3 * self.closeness[present].sum() / (self.closeness.sum() + 1e-9))
+        )
+        if kind not in self.tuned:
+            losses, covariances = zip(
+                *(tune(points, outputs) for points, _, outputs, _ in forms), strict=True
+            )
+            best = int(np.argmin(losses))
+            self.tuned[kind] = best, covariances[best]
+        best, covariance = self.tuned[kind]
+        points, queries, outputs, base = forms[best]
+        mean, variance = predict_gap(covariance, points, outputs, queries)
+        return np.array([base + mean, variance])
+
+    def _forms(
+        self, both: np.ndarray, n_known: int, predictors: np.ndarray, present: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Inputs, and a base for the outputs: as they are and, for a marker, relative to its neighbours."""
+        values = self.frames.values[self.neighbours[:, both]]
+        yield np.hstack(values[..., predictors] * self.weights[predictors]), np.zeros((len(both), 1))
+        others = self.markers[present[self.markers].all(axis=1)]
+        own = (
+            self.markers[(np.sort(self.markers) == self.columns).all(axis=1)]
+            if len(self.columns) == 3
+            else []
+        )
+        if len(own) and len(others) >= 3:
+            estimate, anchor = rigid_estimate(values[1][:, own[0]], values[1][:, others], n_known)
+            arms = values[..., others] - values[:, :, None, others[anchor]]
+            reach = np.linalg.norm(values[1, :n_known][:, others] - estimate[:n_known, None], axis=2).mean(
+                axis=0
+            )
+            near = np.argsort(reach)[: MOST_PREDICTORS // 3]
+            arms = (arms[:, :, near] / (reach[near, None] + reach[near[2]] + 1e-12) ** 2).reshape(
+                3, len(both), -1
+            )
+            yield np.hstack(arms), estimate[:, np.argsort(own[0])]
+
+
+def _predictor_weights(
+    values: np.ndarray, near: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How closely each column's changes follow those of one of `columns`, and that over its spread."""
+    before, now, after = values[near[:, :: near.shape[1] // 4096 + 1]]
+    spread, changes = now.std(axis=0), after - before
+    changes /= np.sqrt(np.mean(changes**2, axis=0)) + 1e-12
+    closeness = ((changes.T @ changes[:, columns] / len(changes)) ** 2).max(axis=1) * (spread > 1e-9)
+    closeness[columns] = 0
+    return closeness, closeness / np.maximum(spread, 1e-9)
+
+
+def _windows(seen: np.ndarray, lost: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Lost frames that lie together, and the columns that were mostly seen in them."""
+    waiting: list[np.ndarray] = []
+    for run in np.split(lost, np.flatnonzero(np.diff(lost) > 1) + 1):
+        if waiting and (run[-1] - waiting[0][0] > WINDOW or max(len(run), len(waiting[-1])) > 2):
+            rows, waiting = np.concatenate(waiting), []
+            yield rows, seen[rows].mean(axis=0) > 0.7
+        waiting.append(run)
+    rows = np.concatenate(waiting)
+    yield rows, seen[rows].mean(axis=0) > 0.7
+
+
+def _by_usefulness(frames: Frames, inputs: np.ndarray, rows: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Usable frames: first the gap's neighbours, then in turn the stretches nearest to each part of the gap."""
+    same = frames.sequence[usable] == frames.sequence[rows[0]]
+    distance = np.where(same, np.maximum(rows[0] - usable, usable - rows[-1]), np.inf)
+    if not inputs.shape[1]:
+        return usable[np.argsort(distance, kind="stable")]
+    probes, middles = inputs[rows[:: len(rows) // 32 + 1]], inputs[usable[::STRETCH]]
+    unlike = (middles**2).sum(axis=1) - 2 * probes @ middles.T
+    rank = unlike.argsort(axis=1).argsort(axis=1).min(axis=0)
+    rank = rank[np.minimum((np.arange(len(usable)) + STRETCH // 2) // STRETCH, len(rank) - 1)]
+    return usable[np.argsort(np.where(distance <= MARGIN, -1, rank), kind="stable")]
+
+
+def _points(frames: Frames, inputs: np.ndarray, known: np.ndarray, rows: np.ndarray) -> tuple[Points, Points]:
+    """The known frames and the gap's, with their inputs centred, of mean square 1 and of one width."""
+    both = np.concatenate([known, rows])
+    inputs -= inputs[: len(known)].mean(axis=0)
+    inputs /= np.sqrt(np.sum(inputs[: len(known)] ** 2) / len(known)) + 1e-300
+    inputs = pad_rows(inputs.T, MOST_INPUTS).T
+    whole = Points(inputs, frames.times[both, None], frames.sequence[both])
+    return Points(*(part[: len(known)] for part in whole)), Points(*(part[len(known) :] for part in whole))
