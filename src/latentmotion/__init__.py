@@ -21,6 +21,7 @@ _OBJECTS = {name: STORED[name] for name in _ESTIMATORS if name in STORED} | {
     "Skeleton": "motion.skeleton",
     "assess": "tasks.evaluation",
     "write_report": "report.page",
+    "fill": "gp.filling",
     "evaluate": "tasks.evaluation",
     "load": "core.model_file",
     "checkpoints": "core.checkpoints",

@@ -60,6 +60,7 @@ STORED = {
     "VAE": "neural.vae",
     "VAEDMP": "neural.vaedmp",
     "VTSFE": "neural.vtsfe",
+    "ChannelGains": "tasks.forecasting.channel_gains",
     "ForcingEnsemble": "tasks.forecasting.ensemble",
     "Forecaster": "tasks.forecasting.forecaster",
     "PoseFiller": "tasks.forecasting.gaps",
