@@ -39,7 +39,7 @@ class ForecastTally:
 
 
 class _Gauge:
-    """Measures misses as a person would: joints by distance, and other channels by unit, angles the short way."""
+    """Measures joints by their distance, and other channels unit by unit. Angles go the short way round."""
 
     def __init__(self, clip: Recording, like: Recording) -> None:
         units = clip.units or [""] * clip.values.shape[1]
@@ -82,7 +82,7 @@ def tally_forecasts(forecaster: Forecaster, test: list[Recording], like: Recordi
         gauge, held = _Gauge(clip, like), hold_last(clip.values, np.full(clip.values.shape[1], np.nan))
         moving = np.fmax.reduce(clip.values) > np.fmin.reduce(clip.values)
         for cut, mean, std in _forecasts(forecaster, clip):
-            # Only what every method can be scored on counts: channels seen before the cut, up to the clip's end.
+            # Only what all methods can be scored on counts: channels that were seen before the cut.
             truth, last = np.full_like(mean, np.nan), held[cut - 1]
             truth[: len(clip) - cut] = np.where(np.isnan(last), np.nan, clip.values[cut : cut + len(mean)])
             velocity, ahead = (
@@ -127,7 +127,7 @@ class ForecastScores:
     """Each list has an entry for every frame of the horizon, which is None where no clip reached so far.
 
     Attributes:
-        errors: For each measure, such as "joint distance (cm)", the mean error of the model and each baseline.
+        errors: For each measure, such as "joint distance (cm)", the mean error of each method.
         coverage: The share of the values of moving channels that lie within the model's 90% interval.
     """
 

@@ -1,4 +1,4 @@
-"""How well actions are named: by the share seen, beside the nearest training clip and the commonest action."""
+"""How well actions are named by the share seen, beside the nearest clip and the commonest action."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class _Action(NamedTuple):
 
 @dataclass
 class LabelTally:
-    """One fold's answers. `truth`, `guesses` and `surety` have an entry for each action, with one per share."""
+    """One fold's answers. `truth`, `guesses` and `surety` have a row per action and a column per share."""
 
     truth: list[Any] = field(default_factory=list)
     guesses: dict[str, list[list[Any]]] = field(default_factory=lambda: {"model": []})

@@ -50,8 +50,8 @@ class Evaluation:
             n_groups = sum(map(len, self.folds))
             return f"{self.n_recordings} recordings; {n_groups} groups held out in {len(self.folds)} folds."
         return (
-            f"{self.n_recordings} recordings held out in {len(self.folds)} folds. They have no groups, so the same "
-            "person may be on both sides,\nand new people may fare worse."
+            f"{self.n_recordings} recordings held out in {len(self.folds)} folds. They have no groups,\n"
+            "so the same person may be on both sides, and new people may fare worse."
         )
 
 
@@ -59,13 +59,14 @@ def _recognition_parts(scores: RecognitionScores) -> Iterator[str]:
     rows = [[method, *map(_percent, errors)] for method, errors in scores.errors.items()]
     yield _table(["Wrong labels, by share seen", *(f"{share * 100:g}%" for share in scores.shares)], rows)
     lines = [
-        f"Right at {scores.frame_accuracy:.1%} of all frames. Calibration error {scores.calibration_error:.3f}."
+        f"Right at {scores.frame_accuracy:.1%} of all frames. "
+        f"Calibration error {scores.calibration_error:.3f}."
     ]
     rates = {name: _percent(rate) for name, rate in scores.decisions.items()}
     if scores.decisions["wrong"] is not None:
         lines.append(
-            f"Committed to a label in {rates['committed']} of the clips, after {rates['share_seen']} of their frames; "
-            f"{rates['wrong']} of those were wrong."
+            f"Committed to a label in {rates['committed']} of the clips, "
+            f"after {rates['share_seen']} of their frames; {rates['wrong']} of those were wrong."
         )
     if scores.decisions["unknown"]:
         lines.append(f"Called {rates['unknown']} of the clips unknown.")

@@ -69,7 +69,7 @@ def evaluate(
 
 
 def assess(model: Task, X: Any, y: Any = None, *, shares: Sequence[float] = SHARES) -> Evaluation:
-    """Score a fitted model on recordings as they are. It cannot tell whether the model was trained on them."""
+    """Score a fitted model, with no new fit. The figures are held-out only if the recordings are."""
     model, shares = _checked(model, shares)
     check_is_fitted(model)
     clips = as_clips(X, y).recordings

@@ -10,15 +10,17 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 # Precisions of the priors: on the log weights about their usual values and between knots, and on the lapse.
-_PULL, _SMOOTHING, _LAPSE_PULL = 1.0, 2.0, 0.3
+_PULL, _SMOOTHING, _LAPSE_PULL = 0.7, 1.2, 0.3
+# Not quite 1, so that the likeliest action still stands out.
+_MOST_LAPSE = 0.99
 
 
 class Scores(NamedTuple):
-    """Each source's score for each action, the steps seen, and how odd the movement looks (0 is middling)."""
+    """Each source's score for each action, the steps seen, and signs of an odd movement (0 is middling)."""
 
     values: Float[np.ndarray, "sources rows classes"]
     ages: Float[np.ndarray, " rows"]
-    oddness: Float[np.ndarray, " rows"]
+    oddness: Float[np.ndarray, "rows signs"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +31,18 @@ class Blend:
 
     Attributes:
         knots: The ages between which the weights are interpolated.
-        lapse_line: Intercept and slope of the lapse's log odds against oddness.
+        lapse_line: Intercept and slopes of the lapse's log odds against oddness.
         least_lapse: So many clips cannot vouch for more certainty than this leaves.
     """
 
     knots: Float[np.ndarray, " knots"]
     weights: Float[np.ndarray, "sources knots"]
-    lapse_line: Float[np.ndarray, " 2"]
+    lapse_line: Float[np.ndarray, " 1+signs"]
     least_lapse: float
 
     @classmethod
-    def usual(cls, knots: np.ndarray, weights: list[float]) -> Blend:
-        return cls(knots, np.outer(weights, np.ones(len(knots))), np.array([-4.6, 1.0]), 0.1)
+    def usual(cls, knots: np.ndarray, weights: list[float], n_signs: int) -> Blend:
+        return cls(knots, np.outer(weights, np.ones(len(knots))), np.array([-4.6] + [1.0] * n_signs), 0.1)
 
     def __call__(
         self, scores: Scores
@@ -52,15 +54,14 @@ class Blend:
         return (1 - lapse) * sharp + lapse / sharp.shape[1], best
 
     def refit(self, scores: Scores, labels: Int[np.ndarray, " rows"], n_clips: int) -> Blend:
-        """The most probable blend for rows from `n_clips` held-out clips, with this one as the prior's mean."""
+        """The most probable blend for rows from `n_clips` held-out clips. This one is the prior's mean."""
         shares = np.array([np.interp(scores.ages, self.knots, row) for row in np.eye(len(self.knots))])
         start = np.append(np.log(self.weights), self.lapse_line)
         problem = Problem(start, scores, shares, labels, n_clips)
-        bounds = [(value - 5, value + 5) for value in start[:-1]] + [(0, 5)]
-        best = optimize.minimize(problem.loss, start, jac=True, bounds=bounds).x
-        return Blend(
-            self.knots, np.exp(best[:-2]).reshape(self.weights.shape), best[-2:], problem.least_lapse
-        )
+        n_free = self.weights.size + 1
+        bounds = [(value - 5, value + 5) for value in start[:n_free]] + [(0, 6)] * len(start[n_free:])
+        log_weights, line = problem.split(optimize.minimize(problem.loss, start, jac=True, bounds=bounds).x)
+        return Blend(self.knots, np.exp(log_weights), line, problem.least_lapse)
 
 
 def _softmax(scores: Scores, weights: Float[np.ndarray, "sources rows"]) -> tuple[np.ndarray, np.ndarray]:
@@ -71,8 +72,7 @@ def _softmax(scores: Scores, weights: Float[np.ndarray, "sources rows"]) -> tupl
 
 
 def _lapse(scores: Scores, line: np.ndarray, least: float) -> Float[np.ndarray, " rows"]:
-    # Never quite 1, so that the likeliest action still stands out.
-    return least + (0.99 - least) * special.expit(line[0] + line[1] * scores.oddness)
+    return least + (_MOST_LAPSE - least) * special.expit(line[0] + scores.oddness @ line[1:])
 
 
 class Problem(NamedTuple):
@@ -88,21 +88,30 @@ class Problem(NamedTuple):
     def least_lapse(self) -> float:
         return 0.5 / (self.n_clips + 4)
 
+    def split(self, point: np.ndarray) -> tuple[Float[np.ndarray, "sources knots"], np.ndarray]:
+        n_weights = len(self.scores.values) * len(self.shares)
+        return point[:n_weights].reshape(-1, len(self.shares)), point[n_weights:]
+
     def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log posterior, in which each clip counts once, and its gradient."""
-        values, least = self.scores.values, self.least_lapse
+        (log_weights, line), values, least = self.split(point), self.scores.values, self.least_lapse
         rows, per_row = np.arange(len(self.labels)), self.n_clips / len(self.labels)
-        weights, lapse = np.exp(point[:-2]).reshape(len(values), -1), _lapse(self.scores, point[-2:], least)
+        weights, lapse = np.exp(log_weights), _lapse(self.scores, line, least)
         sharp, _ = _softmax(self.scores, weights @ self.shares)
         right, even = sharp[rows, self.labels], 1 / sharp.shape[1]
         likelihood = (1 - lapse) * right + lapse * even
         advantage = values[:, rows, self.labels] - (values * sharp).sum(axis=2)
         by_weight = -(advantage * (1 - lapse) * right / likelihood) @ self.shares.T * weights * per_row
-        by_odds = (right - even) / likelihood * (lapse - least) * (0.99 - lapse) / (0.99 - least) * per_row
+        by_odds = (
+            (right - even) / likelihood * (lapse - least) * (_MOST_LAPSE - lapse) / (_MOST_LAPSE - least)
+        )
+        by_line = per_row * np.append(by_odds.sum(), by_odds @ self.scores.oddness)
 
-        drift = point - self.prior
-        pulls = drift * np.append(np.full(weights.size, _PULL), [_LAPSE_PULL] * 2)
-        bends = np.diff(drift[:-2].reshape(weights.shape), axis=1)
-        by_weight -= _SMOOTHING * np.diff(bends, axis=1, prepend=0, append=0)
-        loss = -np.log(likelihood).sum() * per_row + (pulls @ drift + _SMOOTHING * (bends**2).sum()) / 2
-        return loss, np.append(by_weight, [by_odds.sum(), by_odds @ self.scores.oddness]) + pulls
+        drift, line_drift = self.split(point - self.prior)
+        bends = np.diff(drift, axis=1)
+        penalty = (
+            _PULL * (drift**2).sum() + _SMOOTHING * (bends**2).sum() + _LAPSE_PULL * (line_drift**2).sum()
+        )
+        by_weight += _PULL * drift - _SMOOTHING * np.diff(bends, axis=1, prepend=0, append=0)
+        gradient = np.append(by_weight, by_line + _LAPSE_PULL * line_drift)
+        return penalty / 2 - np.log(likelihood).sum() * per_row, gradient

@@ -13,8 +13,8 @@ from latentmotion.tasks.recognition.blend import Blend, Scores
 from latentmotion.tasks.recognition.examples import Example
 from latentmotion.tasks.recognition.reader import Evidence
 
-# The share of familiar movements that may be called unknown.
-_FALSE_ALARMS = 0.05
+# The share of held-out familiar movements that may be called unknown.
+_FALSE_ALARMS = 0.03
 _NO_LIMIT = -1e9
 _ROWS_PER_CLIP = 12
 # Ages, in typical actions, at which weights and limits are set. Nothing is called unknown before the second.
@@ -25,7 +25,7 @@ _CLAIM_WEIGHT = 5
 
 
 class Answers(NamedTuple):
-    """For each step: the actions' probabilities, whether it is unfamiliar, and whether the first action is over."""
+    """For each step: the probabilities, whether it is unfamiliar, and whether the first action is over."""
 
     probabilities: Float[np.ndarray, "steps classes"]
     unknown: Bool[np.ndarray, " steps"]
@@ -46,11 +46,13 @@ class OpeningReading:
     Attributes:
         log_priors: The chance of any one cut of each action: it rises with how common the action is, and
             falls with how long it lasts.
+        usual_fit: The middle and the spread of the best action's mean log likelihood.
         limits: At the blend's knots, the winning score below which a movement is unknown.
     """
 
     blend: Blend
     log_priors: Float[np.ndarray, " classes"]
+    usual_fit: tuple[float, float]
     limits: Float[np.ndarray, " knots"]
 
     def __call__(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -63,16 +65,22 @@ class OpeningReading:
         values = np.empty((4, *evidence.pooled.shape))
         values[:3], values[3] = (evidence.pooled, evidence.ordered, evidence.current), self.log_priors
         # The pooled scores estimate 1 for the right action, so a best score of a half is middling.
-        return Scores(values, evidence.age, oddness=8 * (0.5 - evidence.pooled.max(axis=1)))
+        middle, spread = self.usual_fit
+        signs = [8 * (0.5 - evidence.pooled.max(axis=1)), (middle - evidence.ordered.max(axis=1)) / spread]
+        return Scores(values, evidence.age, np.array(signs).T)
 
     @classmethod
     def fit(cls, clips: list[Trial], labels: np.ndarray, lengths: np.ndarray) -> OpeningReading:
         log_priors = np.log(np.bincount(labels) ** 2 / np.bincount(labels, lengths))
-        blend = Blend.usual(1 + _KNOTS * np.median(lengths), [8.0, 0.3, 0.05, 0.3])
-        reading = cls(blend, log_priors - log_priors.mean(), np.full(len(_KNOTS), _NO_LIMIT))
+        blend = Blend.usual(1 + _KNOTS * np.median(lengths), [8.0, 0.3, 0.05, 0.3], n_signs=2)
+        reading = cls(
+            blend, log_priors - log_priors.mean(), (0.0, -_NO_LIMIT), np.full(len(_KNOTS), _NO_LIMIT)
+        )
         if not clips:
             return reading
         cuts = _gather([_cuts(trial) for trial in clips])
+        low, middle, high = np.quantile(cuts.evidence.ordered.max(axis=1), [0.16, 0.5, 0.84]).tolist()
+        reading = replace(reading, usual_fit=(middle, (high - low) / 2 + 1e-3))
         reading = replace(reading, blend=blend.refit(reading._scores(cuts.evidence), cuts.labels, len(clips)))
         best = np.array([reading._best_at_knots(trial.evidence) for trial in clips])
         return replace(reading, limits=np.array([_lower_limit(scores, len(clips)) for scores in best.T]))
@@ -96,11 +104,11 @@ class StreamReading:
 
     @staticmethod
     def _scores(evidence: Evidence) -> Scores:
-        return Scores(evidence.current[None], evidence.age, oddness=np.zeros_like(evidence.age))
+        return Scores(evidence.current[None], evidence.age, np.empty((len(evidence.age), 0)))
 
     @classmethod
     def fit(cls, streams: list[Trial], n_clips: int) -> StreamReading:
-        blend = Blend.usual(np.ones(1), [0.4])
+        blend = Blend.usual(np.ones(1), [0.4], n_signs=0)
         if not streams:
             return cls(blend, _NO_LIMIT)
         evidence, labels = _gather(streams)
@@ -167,7 +175,7 @@ def _gather(trials: list[Trial]) -> Trial:
 
 
 def _lower_limit(scores: np.ndarray, n_clips: int) -> float:
-    """The scores' low quantile, moved out as Student's t is from the normal, since few clips understate a tail."""
+    """A low quantile, moved out as Student's t is from the normal, since few clips understate a tail."""
     middle, low = np.quantile(scores, [0.5, _FALSE_ALARMS])
     widening = special.stdtrit(max(n_clips / 2, 1), _FALSE_ALARMS) / special.ndtri(_FALSE_ALARMS)
     return float(middle - (middle - low) * widening * np.sqrt(1 + 1 / n_clips))
@@ -181,4 +189,7 @@ def first_commitment_risks(clips: list[tuple[np.ndarray, np.ndarray, int]]) -> n
         first = np.searchsorted(surest, THRESHOLDS)
         committed += first < len(surest)
         wrong += np.append(probabilities.argmax(axis=1) != label, False)[first]
-    return (wrong + _CLAIM_WEIGHT * (1 - THRESHOLDS)) / (committed + _CLAIM_WEIGHT)
+    counts = committed + _CLAIM_WEIGHT
+    risks = (wrong + _CLAIM_WEIGHT * (1 - THRESHOLDS)) / counts
+    # The lowest of many thresholds that passes is likely to have been lucky, hence a margin.
+    return risks + np.sqrt(risks * (1 - risks) / counts) / 2

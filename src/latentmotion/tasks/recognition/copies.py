@@ -27,7 +27,10 @@ class Copier:
 
     def __init__(self, examples: list[Example], folds: np.ndarray, rng: np.random.Generator) -> None:
         self._examples, self._folds, self._rng = examples, folds, rng
-        self._pose_spread = np.std([example.signals[0] for example in examples], axis=0)
+        # A few examples understate how much first poses differ.
+        self._pose_spread = np.sqrt(
+            np.var([example.signals[0] for example in examples], axis=0) + 3 / len(examples)
+        )
         labels = np.array([example.label for example in examples])
         self.n_classes = int(labels.max()) + 1
         affordable = min(_MOST_COPIES, _MOST_STEPS / np.mean([len(example.signals) for example in examples]))

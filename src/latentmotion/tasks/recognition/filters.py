@@ -18,7 +18,7 @@ _LONGEST_WINDOW = 128
 # Little data gains nothing from many filters, and is fitted sooner with few.
 _FEWEST_MIXES, _MOST_MIXES, _STEPS_PER_MIX = 16, 72, 30
 _MOST_MIXED = 3
-_GAINS = (2.0, 7.0)
+_LEAST_GAIN, _MOST_GAIN = 2.0, 7.0
 _ENERGY_MEMORY = 0.4  # In longest windows.
 
 
@@ -39,12 +39,17 @@ class FilterBank:
     def draw(
         cls, samples: list[Signals], lengths: np.ndarray, importance: np.ndarray, rng: np.random.Generator
     ) -> FilterBank:
-        """Filters for actions of these lengths, each with a threshold at one of its responses to the samples."""
+        """Filters for actions of these lengths. Each threshold is one of the responses to the samples."""
         kernels = _cosine_kernels(float(np.median(lengths)))
         n_mixes = int(np.clip(lengths.sum() // _STEPS_PER_MIX, _FEWEST_MIXES, _MOST_MIXES))
         mixes = _sparse_mixes(len(kernels), importance, n_mixes, rng)
         n_filters = len(kernels) * n_mixes
-        raw = cls(kernels, mixes, np.zeros(n_filters), np.exp(rng.uniform(*np.log(_GAINS), n_filters)))
+        raw = cls(
+            kernels,
+            mixes,
+            np.zeros(n_filters),
+            np.exp(rng.uniform(np.log(_LEAST_GAIN), np.log(_MOST_GAIN), n_filters)),
+        )
         responses = np.concatenate([raw.respond(raw.with_past(sample)) for sample in samples])
         spread = responses.std(axis=0) + 1e-3
         thresholds = responses[rng.integers(len(responses), size=n_filters), np.arange(n_filters)] / spread
@@ -77,7 +82,7 @@ class FilterBank:
         return np.tanh(self.gains * responses)
 
     def energy(self, responses: Responses, before: np.ndarray | None = None) -> Responses:
-        """The recent size of every second response, which tells cyclic movements apart at any point of a cycle."""
+        """The recent size of every second response, which marks a cyclic movement all through its cycle."""
         return fading_mean(np.abs(responses[:, ::2]), _ENERGY_MEMORY * self.reach, before)
 
 
@@ -96,7 +101,7 @@ def _cosine_kernels(typical_steps: float) -> Float[np.ndarray, "kernels window"]
 def _sparse_mixes(
     n_kernels: int, importance: np.ndarray, n_mixes: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each mix takes a few signals, drawn in proportion to their importance by a race of exponential clocks."""
+    """Each mix takes a few signals, drawn by importance: the first of some exponential clocks to ring."""
     shape = (n_kernels, len(importance), n_mixes)
     counts = np.exp(rng.uniform(0, np.log(_MOST_MIXED + 1), (n_kernels, 1, n_mixes))).astype(int)
     ranks = (rng.exponential(size=shape) / importance[:, None]).argsort(axis=1).argsort(axis=1)
@@ -110,7 +115,7 @@ class Summary(NamedTuple):
     highest: Float[np.ndarray, "*steps filters"]
     lowest: Float[np.ndarray, "*steps filters"]
     total: Float[np.ndarray, "*steps filters"]
-    count: Float[np.ndarray, "*steps 1"]
+    n_steps: Float[np.ndarray, "*steps 1"]
 
     def newest(self) -> Summary:
         return Summary(self.first, *(part[-1] for part in self[1:]))
@@ -124,7 +129,7 @@ class Summary(NamedTuple):
         changes = np.concatenate([part[:, 1::2] for part in (self.highest, self.lowest, responses)], axis=1)
         changes.reshape(-1, 3, half)[:] -= self.first[1::2]
         changes /= np.sqrt(np.abs(changes) + 0.01)
-        plain = (self.highest[:, ::2], self.lowest[:, ::2], self.total[:, ::2] / self.count)
+        plain = (self.highest[:, ::2], self.lowest[:, ::2], self.total[:, ::2] / self.n_steps)
         return np.concatenate([*plain, changes, levels], axis=1)
 
 
@@ -142,7 +147,7 @@ def summarize(responses: Responses, ends: np.ndarray, before: Summary | None = N
         low = np.minimum(low, part[0] if single else part.min(axis=0), out=lowest[row])
         size = np.add(size, np.abs(part[0]) if single else np.abs(part).sum(axis=0), out=total[row])
         start = end
-    return Summary(before.first, highest, lowest, total, before.count + ends[:, None].astype(first.dtype))
+    return Summary(before.first, highest, lowest, total, before.n_steps + ends[:, None].astype(first.dtype))
 
 
 def fading_mean(rows: Responses, memory: float, before: np.ndarray | None = None) -> Responses:

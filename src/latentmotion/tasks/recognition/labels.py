@@ -18,12 +18,15 @@ def _label_or_none(value: Any) -> Any:
 
 
 def has_label(recording: Recording) -> bool:
+    if np.ndim(recording.frame_labels) > 1:
+        shape = np.shape(recording.frame_labels)
+        raise InputError(f"{recording.name}: a frame takes one label, but the labels have shape {shape}")
     labels = [recording.label] if recording.frame_labels is None else recording.frame_labels
     return any(_label_or_none(label) is not None for label in labels)
 
 
 def frame_labels_of(recording: Recording) -> list[Any]:
-    """A label for every frame, and None where it is None, NaN or "". A recording with none at all is refused."""
+    """A label for every frame; None where it is None, NaN or "". A recording with none is refused."""
     if not has_label(recording):
         raise InputError(f"{recording.name}: no label; pass y, or keep each action in a sub-folder")
     if recording.frame_labels is None:

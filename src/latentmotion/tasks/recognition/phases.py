@@ -22,7 +22,7 @@ _BREAK, _REPEAT, _LEAVE = 3e-3, 0.05, 0.5
 
 
 class Emissions(NamedTuple):
-    """The likelihood of each phase at each step, as a ratio to the step's best and the logarithm of that best."""
+    """Each phase's likelihood at each step as a ratio to the step's best, and the log of that best."""
 
     ratios: Float[np.ndarray, "steps classes phases"]
     log_best: Float[np.ndarray, "steps 1"]

@@ -18,7 +18,7 @@ PerClass = Float[np.ndarray, "steps classes"]
 PerStep = Float[np.ndarray, " steps"]
 
 _BLOCK_STEPS = 64
-# Powers of the phases' likelihoods: neighbouring steps and filters say much the same, so each counts for less.
+# Powers of the phases' likelihoods: neighbouring steps and filters say much the same, so each counts less.
 _OPENING_SHARPNESS, _STREAM_SHARPNESS = 0.5, 0.3
 
 
@@ -50,8 +50,8 @@ class Memory(NamedTuple):
     stream_prior: np.ndarray = START
     log_likelihood: np.ndarray | float = 0.0
     recent_fit: np.ndarray | None = None
-    finished: bool = False
-    dissent: float = 0.0
+    finished: np.ndarray | bool = False
+    dissent: np.ndarray | float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Reader:
         return Chains.lasting(self.durations)
 
     def read(self, signals: Signals, memory: Memory) -> tuple[Evidence, Memory]:
-        """Evidence after each of one or more steps. How the steps are split into calls makes no difference."""
+        """Evidence after each of one or more steps. How steps are split into calls does not matter."""
         parts = []
         for start in range(0, len(signals), _BLOCK_STEPS):
             evidence, memory = self._read_block(signals[start : start + _BLOCK_STEPS], memory)
@@ -99,21 +99,22 @@ class Reader:
         recent_fit = fading_mean(stream.log_likelihoods, self.bank.reach, memory.recent_fit)
         finished, dissent = _dissent(opening, stream, log_likelihood.argmax(axis=1), memory)
 
-        pooled, ordered = self.pooled(summary.features(responses, levels)), log_likelihood / summary.count
-        evidence = Evidence(pooled, ordered, np.log(current), recent_fit[:, 0], dissent, summary.count[:, 0])
+        pooled, ordered = self.pooled(summary.features(responses, levels)), log_likelihood / summary.n_steps
+        evidence = Evidence(
+            pooled, ordered, np.log(current), recent_fit[:, 0], dissent.max(axis=1), summary.n_steps[:, 0]
+        )
         of_filters = (padded[-self.bank.reach :], summary.newest(), energy[-1])
         of_chains = (opening.prior, stream.prior, log_likelihood[-1], recent_fit[-1], finished, dissent[-1])
         return evidence, Memory(*of_filters, *of_chains)
 
 
-def _dissent(opening: Pass, stream: Pass, leaders: np.ndarray, memory: Memory) -> tuple[bool, PerStep]:
-    """Sums the squared probability of the strongest rival to the leading action.
+def _dissent(opening: Pass, stream: Pass, leaders: np.ndarray, memory: Memory) -> tuple[np.ndarray, PerClass]:
+    """For each action, while it leads, sums the squared probability of its strongest rival in the stream.
 
     The middle of an action may look like another, so only steps after its last phase count. Coming to rest
     looks like the start of many, so a rival counts only past its first phase.
     """
-    steps = np.arange(len(leaders))
-    finished = np.logical_or.accumulate(opening.posteriors[steps, leaders, -1] > 0.5) | memory.finished
-    rivals = stream.posteriors[:, :, 1:].sum(axis=2)
-    rivals[steps, leaders] = 0
-    return finished[-1], memory.dissent + (finished * rivals.max(axis=1) ** 2).cumsum()
+    leading = leaders[:, None] == np.arange(opening.posteriors.shape[1])
+    finished = np.logical_or.accumulate(leading & (opening.posteriors[:, :, -1] > 0.5)) | memory.finished
+    rival = (stream.posteriors[:, :, 1:].sum(axis=2) * ~leading).max(axis=1, keepdims=True)
+    return finished[-1], memory.dissent + ((leading & finished) * rival**2).cumsum(axis=0)

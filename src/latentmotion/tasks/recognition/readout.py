@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ _WIDEST_BLOCK = 1500
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """A linear map of standardized rows, each brought to unit size, so that a faint movement counts in full."""
+    """A linear map of standardized rows, each brought to unit size so that faint movements count in full."""
 
     center: Float[np.ndarray, " features"]
     scale: Float[np.ndarray, " features"]
@@ -97,7 +98,7 @@ def _training_sums(table: Table, columns: slice, n_outputs: int) -> Iterator[_Su
         rows = np.ascontiguousarray(whole_rows[:, columns])
         indicators = (np.arange(n_outputs)[:, None] == targets).astype(rows.dtype)
         parts.append(_Sums(rows.T @ rows, indicators @ rows, indicators.sum(axis=1)))
-    whole = _Sums(*map(sum, zip(*parts, strict=True)))
+    whole = _Sums(*(reduce(np.add, same) for same in zip(*parts, strict=True)))
     for part in parts:
         yield _Sums(*map(np.subtract, whole, part))
     yield whole

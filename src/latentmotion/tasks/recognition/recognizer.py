@@ -29,10 +29,10 @@ from latentmotion.tasks.task import Task
 class Recognizer(ClassifierMixin, Task):
     """Names the action under way at the last frame of a prefix, a whole clip or an uncut recording.
 
-    Random causal filters read the encoder's latent path and, beside it, every feature, since a narrow code drops
-    small cues. Linear read-outs of their responses say which have occurred and which phase of which action a
-    step looks like; hidden Markov models follow the phases. Cross-validation over the training groups sets how
-    much each counts, so that probabilities hold for people who were not in training.
+    Random causal filters read the encoder's latent path and, beside it, every feature, since a narrow code
+    drops small cues. Linear read-outs say which responses have occurred and which phase of which action a
+    step looks like; hidden Markov models follow the phases. Cross-validation over the training groups sets
+    how much each counts, so that probabilities hold for people who were not in training.
 
     Args:
         encoder: A causal encoder or its name, "none", or None for `VTSFE`. A named one scales by channel.
@@ -60,6 +60,10 @@ class Recognizer(ClassifierMixin, Task):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "calibration_")
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.encoder_.n_features_in_
 
     def _new_encoder(self) -> Encoder:
         encoder = super()._new_encoder()

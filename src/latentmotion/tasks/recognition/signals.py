@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from latentmotion.core.encoder import Encoded
+from latentmotion.errors import InputError
 from latentmotion.motion.features import BODY_UNIT
 from latentmotion.motion.gaps import hold_last
 
@@ -47,6 +48,11 @@ class SignalScaler:
         features = np.concatenate([clip.prepared.held_steps[::stride] for clip in clips])
         latents = np.concatenate([clip.step_latents[::stride] for clip in clips])
         moving = np.flatnonzero(features.std(axis=0) > _STILL)
+        if not len(moving):
+            name = clips[0].prepared.recording.name
+            raise InputError(
+                f"{name} and all other recordings: no channel varies, so there is nothing to read"
+            )
         rows = np.hstack([features[:, moving], latents])
         # The median and the mean deviation are not led by an angle that wraps now and then.
         center = np.median(rows, axis=0)

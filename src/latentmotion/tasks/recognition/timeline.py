@@ -18,7 +18,7 @@ class Segment(NamedTuple):
 
     Attributes:
         probability: The action's mean probability over the stretch.
-        unknown: Whether most of the stretch is unlike anything in training, so that `label` is only the nearest.
+        unknown: Whether most of it is unlike anything in training, so that `label` is only the nearest.
         start_seconds, stop_seconds: On the recording's own clock; None without a rate or time stamps.
     """
 
@@ -32,7 +32,7 @@ class Segment(NamedTuple):
 
 
 def segments_of(answers: FrameAnswers, classes: np.ndarray, recording: Recording) -> list[Segment]:
-    """Runs of the likeliest action. Runs that never convince go to the next that does, whose start they are."""
+    """Runs of the likeliest action. Runs that never convince are the start of the next that does."""
     probabilities = answers.probabilities
     leaders = probabilities.argmax(axis=1)
     runs = list(label_runs(leaders))

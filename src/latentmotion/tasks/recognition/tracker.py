@@ -19,7 +19,7 @@ class Decision(NamedTuple):
     """What can safely be said of the frames so far.
 
     Attributes:
-        label: The action committed to; "unknown" for a movement unlike any in training; None if it is too soon.
+        label: The action committed to; "unknown" for a movement unlike any in training; None if too soon.
         n_frames: How many frames had been seen when the action was committed to; None without one.
     """
 

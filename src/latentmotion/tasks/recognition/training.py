@@ -24,7 +24,9 @@ def fit_readers(
     labels = np.array([example.label for example in examples])
     lengths = np.array([len(example.signals) for example in examples])
     durations = np.bincount(labels, lengths) / np.bincount(labels)
-    samples = [examples[i].signals[:_SAMPLE_STEPS] for i in rng.permutation(len(examples))[:_N_SAMPLES]]
+    drawn = [examples[i].signals[:_SAMPLE_STEPS] for i in rng.permutation(len(examples))[:_N_SAMPLES]]
+    # Beginnings count again, which puts more thresholds where the first, small moves cross them.
+    samples = drawn[: _N_SAMPLES // 3] + [signals[: len(signals) // 3 + 1] for signals in drawn]
     bank = FilterBank.draw(samples, lengths, importance, rng)
     quick_bank, copier = bank.astype(np.float32), Copier(examples, folds, rng)
     readouts = (*_fit_opening(quick_bank, copier, rng), _fit_stream(quick_bank, copier, rng))
