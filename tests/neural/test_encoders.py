@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import latentmotion as lm
 from latentmotion.errors import TrainingWarning
+from latentmotion.neural.batches import resample
 
 every_model = pytest.mark.parametrize("name", ["VAE", "VTSFE", "VAEDMP", "DVBF"])
 
@@ -87,6 +88,21 @@ def test_impute_beats_straight_lines_and_keeps_what_was_seen(name, fitted, unsee
 
     simple = np.concatenate([np.apply_along_axis(rival, 0, clip) for clip in clips])
     assert np.mean((filled - true) ** 2) < 0.7 * np.mean((simple - true) ** 2)
+
+
+def test_a_gap_is_as_uncertain_at_four_times_the_rate(fitted, train, unseen):
+    model = (
+        clone(fitted("VTSFE")).set_params(max_iter=20).fit([lm.Recording(clip, rate=30) for clip in train])
+    )
+    slow = unseen[0].copy()
+    quick = resample(slow, np.arange(4 * len(slow) - 3) / 4)
+    slow[21:26], quick[81:104] = np.nan, np.nan
+    (mean, std), (quick_mean, quick_std) = (
+        model.impute(lm.Recording(values, rate=rate), return_std=True)
+        for values, rate in ((slow, 30), (quick, 120))
+    )
+    np.testing.assert_allclose(quick_mean[::4], mean, atol=0.01)
+    np.testing.assert_allclose(quick_std[::4], std, rtol=0.15)
 
 
 def test_the_vae_treats_rows_with_gaps_one_by_one(fitted, unseen):

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from latentmotion.core.padding import pad_rows
 
 _ORDER_LENGTH = 65521  # A prime, so that reading it round and round gives new batches.
-_PIECE = 64
+PIECE = 64
 
 
 def capacity(n_features: int) -> int:
@@ -29,7 +29,7 @@ def choose_stretches(lengths: Sequence[int], room: int, rng: np.random.Generator
     """Every clip whole if they fit in `room` frames; otherwise short stretches spread evenly over all."""
     if sum(lengths) <= room:
         return [(clip, slice(0, length)) for clip, length in enumerate(lengths)]
-    pieces = [(clip, at, min(at + _PIECE, n)) for clip, n in enumerate(lengths) for at in range(0, n, _PIECE)]
+    pieces = [(clip, at, min(at + PIECE, n)) for clip, n in enumerate(lengths) for at in range(0, n, PIECE)]
     # Evenly spaced picks reach every part of the data; the golden ratio avoids locking on to a period.
     order = np.argsort((rng.random() + np.arange(len(pieces)) * (5**0.5 - 1) / 2) % 1)
     fits = np.cumsum([pieces[i][2] - pieces[i][1] for i in order]) <= room

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Encoded, Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import pad_rows
@@ -95,7 +95,7 @@ class DVBF(NeuralEncoder):
     ) -> tuple[Objective, int]:
         """Windows only: terms on single frames would keep velocity out of the state."""
         plan = self._plan()
-        steps_an_epoch = math.ceil(data.n_frames / (int(self.batch_size) * plan.window))
+        steps_an_epoch = data.batches_an_epoch(int(self.batch_size) * plan.window)
         # Where surprise is cheap, the noise does all the work and the transition learns nothing.
         dearer = 1 if self.observation_variance else EVIDENCE / (_EVIDENCE_AN_AXIS * self._n_latent)
         weights = Weights.create(
@@ -105,10 +105,10 @@ class DVBF(NeuralEncoder):
         return Objective(likelihood, windows, None, weights, plan, False), steps_an_epoch
 
     def _controls_of(self, clips: list[Prepared]) -> list[np.ndarray]:
-        given = [clip.recording.controls for clip in clips if clip.recording.controls is not None]
+        given = (clip.recording.controls for clip in clips)
+        width = int(cluster.most(next((rows.shape[1] for rows in given if rows is not None), 0)))
         self.control_scaling_ = None
-        if given:
-            width = given[0].shape[1]
+        if width:
             blocks = [_checked(clip.recording.controls, width, clip.recording.name) for clip in clips]
             self.control_scaling_ = Scaling.fit(blocks)
         return [self._step_controls(clip) for clip in clips]
@@ -148,7 +148,7 @@ class DVBF(NeuralEncoder):
         return states, _Belief(nearest, states[-1].copy(), controls[-1].copy())
 
     def _finish(self, data: TrainingSet) -> None:
-        states = self._latents_of(data.some_stretches(4096))
+        states = self._latents_of(data.sample(4096))
         margin = 0.25 * np.ptp(states, axis=0)
         self.state_limits_ = np.array([states.min(axis=0) - margin, states.max(axis=0) + margin], np.float32)
         self.states_ = states[np.linspace(0, len(states) - 1, min(len(states), 512)).astype(int)].astype(

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import equinox as eqx
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.encoder import Encoder, Features, Latents
 from latentmotion.core.estimator import check_count
@@ -29,8 +32,7 @@ from latentmotion.neural.training_set import TrainingSet
 
 _POSTURES_A_WINDOW = 16
 _WINDOW_SHARE = 0.1  # How much a window's frame counts beside a single one.
-_TRIAL_STEPS = 0.1
-_JITTER = 1.1
+_TRIAL_STEPS, _JITTER = 0.1, 1.1  # The trial's share of the steps, and the jitter over its RMS error.
 _WEIGHT_DECAY, _NORM_LIMIT = 0.05, 40.0
 _REFIT_STEPS, _REFIT_RATE, _REFIT_FRAMES = 0.15, 0.25, 16384  # The first two are shares of the first phase's.
 _FRAMES_FOR_NOISE = 4096
@@ -82,6 +84,7 @@ class NeuralEncoder(Encoder):
     refit = False
 
     causal = True
+    shardable = True
     _temporal: ClassVar[bool] = True
     _fewest_frames: ClassVar[int] = 3
     _auto_epochs: ClassVar[int] = 150
@@ -161,15 +164,17 @@ class NeuralEncoder(Encoder):
         self._measure_noise(data, sensors)
         self._finish(data)
 
-    def _adam(
-        self, function: Any, params: Any, data: Any, rng: np.random.Generator, **options: Any
-    ) -> Trained:
-        if self._follows_paper:
-            options["schedule"] = "constant"
-        else:
-            options |= {"norm_limit": _NORM_LIMIT, "weight_decay": _WEIGHT_DECAY}
-        options = {"learning_rate": self.learning_rate, "verbose": self.verbose} | options
-        return run_adam(function, params, data, seed=int(rng.integers(2**30)), **options)
+    def _adam(self, data: TrainingSet, rng: np.random.Generator) -> Callable[..., Trained]:
+        """`run_adam` with the recipe's settings and a new seed."""
+        own: dict[str, Any] = {"norm_limit": _NORM_LIMIT, "weight_decay": _WEIGHT_DECAY}
+        return partial(
+            run_adam,
+            seed=int(rng.integers(2**30)),
+            learning_rate=self.learning_rate,
+            n_rows=sum(len(clip.steps) for clip in data.clips),
+            verbose=self.verbose,
+            **({"schedule": "constant"} if self._follows_paper else own),
+        )
 
     def _train(self, data: TrainingSet, likelihood: Likelihood, rng: np.random.Generator) -> None:
         """Single frames get jitter as large as the error that a short trial without any leaves."""
@@ -178,15 +183,15 @@ class NeuralEncoder(Encoder):
         n_trial = 0 if objective.postures is None else int(n_steps * _TRIAL_STEPS)
         self.model_, losses = self._start(data, rng), np.empty(0)
         if n_trial:
-            self.model_, losses, _ = self._adam(
-                loss, self.model_, objective, rng, n_steps=n_trial, title=f"{name} trial"
+            adam = self._adam(data, rng)
+            self.model_, losses, _ = adam(
+                loss, self.model_, objective, n_steps=n_trial, title=f"{name} trial"
             )
             jitter = _JITTER * self._typical_error(data)
             objective = eqx.tree_at(lambda of: of.postures.jitter, objective, data.jitter(jitter, rng))
         if len(losses) == n_trial:  # Otherwise it was interrupted, or it diverged.
-            self.model_, later, _ = self._adam(
-                loss, self.model_, objective, rng, n_steps=n_steps - n_trial, title=name
-            )
+            adam = self._adam(data, rng)
+            self.model_, later, _ = adam(loss, self.model_, objective, n_steps=n_steps - n_trial, title=name)
             losses = np.append(losses, later)
         if self.refit and len(losses) == n_steps:
             self._refit_decoder(data, likelihood, jitter, math.ceil(n_steps * _REFIT_STEPS), rng)
@@ -199,7 +204,7 @@ class NeuralEncoder(Encoder):
         return values, values - self.model_.decoder.on_rows(self._latents_of(stretches))
 
     def _typical_error(self, data: TrainingSet) -> float:
-        residuals = self._residuals(data.some_stretches(_FRAMES_FOR_NOISE))[1]
+        residuals = self._residuals(data.sample(_FRAMES_FOR_NOISE))[1]
         return math.sqrt(np.nansum(residuals**2) / max(np.sum(~np.isnan(residuals)), 1))
 
     def _n_steps(self, steps_an_epoch: int) -> int:
@@ -223,7 +228,7 @@ class NeuralEncoder(Encoder):
         weights = Weights.create(_WINDOW_SHARE / plan.window, self.kl_weight, self.smoothness)
         windows = self._windows(data, pool, rng)
         objective = Objective(likelihood, windows, postures, weights, plan, bool(self.smoothness))
-        return objective, math.ceil(data.n_frames / postures.batch_size)
+        return objective, data.batches_an_epoch(postures.batch_size)
 
     def _start(self, data: TrainingSet, rng: np.random.Generator) -> LatentModel:
         """The default networks begin as PCA."""
@@ -244,39 +249,30 @@ class NeuralEncoder(Encoder):
         room = capacity(len(data.gains))
         stretches = data.jittered(jitter, min(_REFIT_FRAMES, room), rng)
         latents = pad_rows(self._latents_of(stretches).astype(np.float32), room)
-        decoder, _, _ = self._adam(
-            refit_loss,
-            self.model_.decoder,
-            Refit(
-                likelihood, Pool.create(stretches, rng), latents, _POSTURES_A_WINDOW * int(self.batch_size)
-            ),
-            rng,
-            n_steps=n_steps,
-            learning_rate=self.learning_rate * _REFIT_RATE,
-            title=f"{type(self).__name__} decoder",
+        refit = Refit(
+            likelihood, Pool.create(stretches, rng), latents, _POSTURES_A_WINDOW * int(self.batch_size)
         )
+        adam = partial(self._adam(data, rng), learning_rate=self.learning_rate * _REFIT_RATE, n_steps=n_steps)
+        decoder = adam(refit_loss, self.model_.decoder, refit, title=f"{type(self).__name__} decoder").params
         self.model_ = LatentModel(self.model_.encoder, decoder, self.model_.dynamics)
 
     def _measure_noise(self, data: TrainingSet, sensors: dict[str, np.ndarray]) -> None:
         """What the decoder leaves of the training frames: its size, and its pattern for `impute`."""
-        some = data.some_stretches(_FRAMES_FOR_NOISE)
+        some = data.sample(_FRAMES_FOR_NOISE)
         values, residuals = self._residuals(some)
         errors, squares = np.nansum(residuals**2, axis=0), np.nansum(values**2, axis=0)
         counts = (~np.isnan(values)).sum(axis=0)
         # One frame with the mean error stands in for a feature that these stretches lack.
-        self.residual_std_ = (
-            np.sqrt((errors + errors.sum() / max(counts.sum(), 1)) / (counts + 1)) / self.gains_
-        )
+        variances = (errors + errors.sum() / max(counts.sum(), 1)) / (counts + 1)
+        self.residual_std_ = np.sqrt(variances) / self.gains_
         self.noise_ = {
-            name: math.sqrt(errors[features].sum() / squares[features].sum())
-            if squares[features].any()
-            else 0.0
+            name: math.sqrt(errors[features].sum() / (squares[features].sum() or math.inf))
             for name, features in sensors.items()
         }
-        pieces = split_like(residuals, [stretch.values for stretch in some]) if self._temporal else None
-        self.residual_filler_ = GapFiller.fit(
-            principal_axes(residuals, min(LINEAR_AXES, len(errors))), pieces
-        )
+        with cluster.alone():
+            axes = principal_axes(residuals, min(LINEAR_AXES, len(errors)))
+        pieces = split_like(residuals, [stretch.values for stretch in some])
+        self.residual_filler_ = GapFiller.fit(axes, pieces if self._temporal else None)
 
     def _latents_of(self, stretches: list[Stretch]) -> Latents:
         """The latent rows of all the stretches' frames."""
@@ -303,12 +299,13 @@ class NeuralEncoder(Encoder):
         rows = clip.frames * self.gains_
         if not np.isnan(rows).any():
             return self._decode(*self._encode([clip]))
-        guess, doubt = self.gap_filler_.fill(rows, nearest_around(rows))
+        spacing = len(clip.steps) / len(rows)
+        guess, doubt = self.gap_filler_.fill(rows, nearest_around(rows, spacing))
         frames = guess / self.gains_
         steps = frames if clip.steps is clip.frames else frames[clip.frame_of_step]
         mean, std = self._decode(*self._encode([replace(clip, frames=frames, steps=steps)]))
         residuals = rows - mean * self.gains_
-        missed, variance = self.residual_filler_.fill(residuals, nearest_around(residuals))
+        missed, variance = self.residual_filler_.fill(residuals, nearest_around(residuals, spacing))
         gaps = np.isnan(rows)
         # A body that is decoded worse than the training ones where it is seen will be so where it is not.
         usual = np.sum(~gaps * (std * self.gains_) ** 2)

@@ -175,7 +175,7 @@ class Forced(Dynamics):
             force, from_frame, encoded = inputs
             shown = jnp.concatenate(jnp.broadcast_arrays(*self._shown(state, goal, force)), axis=-1)
             noise = Gaussian.from_output(self.noise.output(elu(from_frame + shown @ on_state)))
-            if self.noise.correction is not None:
+            if self.noise.correction is not None and encoded is not None:
                 miss = (encoded - self.advance(state, goal, force).position) / (self.gain * scale)
                 noise = noise._replace(mean=noise.mean + jax.nn.sigmoid(self.noise.correction) * miss)
             push = force + scale * noise.mean

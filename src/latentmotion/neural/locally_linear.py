@@ -18,6 +18,7 @@ _NOISE_GAIN = 0.2
 
 Latent = Float[Array, "*batch latent"]
 Control = Float[Array, "*batch controls"]
+Limits = Float[Array | np.ndarray, "2 latent"]
 
 
 class LocallyLinear(Dynamics):
@@ -113,7 +114,7 @@ def first_state(system: LocallyLinear, measured: Float[Array, " latent"]) -> Lat
 @eqx.filter_jit
 def run_filter(
     system: LocallyLinear,
-    limits: Float[Array, "2 latent"],
+    limits: Limits,
     state: Latent,
     controls: Control,
     measured: Latent,
@@ -129,7 +130,7 @@ def run_filter(
 
 @eqx.filter_jit
 def run_ahead(
-    system: LocallyLinear, limits: Float[Array, "2 latent"], state: Latent, controls: Control, noise: Latent
+    system: LocallyLinear, limits: Limits, state: Latent, controls: Control, noise: Latent
 ) -> Float[Array, "steps samples latent"]:
     """States without measurements, under the given noise."""
 

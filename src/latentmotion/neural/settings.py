@@ -12,7 +12,7 @@ from latentmotion.errors import InputError
 TAKE_LENGTH = 70
 """The frames that a whole take is resampled to, for the models that read one."""
 
-PAPER = {
+PAPER: dict[str, Any] = {
     "recipe": "paper",
     "hidden": (200,),
     "observation_variance": 1 / (2 * math.pi),

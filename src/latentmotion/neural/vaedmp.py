@@ -57,7 +57,12 @@ class VAEDMP(NeuralEncoder):
     @classmethod
     def paper(cls, n_components: int = 2, **changes: Any) -> Self:
         """VAE-DMP as the VTSFE paper ran it. Its `transform` looks four frames ahead, so it is not causal."""
-        own = {"noise_inference": "chen", "smoothness": 0.0, "gradients": "separated", "n_noise_samples": 30}
+        own: dict[str, Any] = {
+            "noise_inference": "chen",
+            "smoothness": 0.0,
+            "gradients": "separated",
+            "n_noise_samples": 30,
+        }
         return cls(n_components, **(PAPER | own | changes))
 
     @property
@@ -124,8 +129,7 @@ class VAEDMP(NeuralEncoder):
         return map_rows(partial(imitate, self.model_), np.array(takes, np.float32), sizes=(8,))
 
     def _finish(self, data: TrainingSet) -> None:
-        takes = [take.values for take in data.takes(TAKE_LENGTH, _TAKES_KEPT)]
-        self.primitives_ = self._imitate(takes)._asdict()
+        self.primitives_ = self._imitate(data.sample_takes(TAKE_LENGTH, _TAKES_KEPT))._asdict()
 
     def _primitives_of(self, clips: list[Prepared]) -> Primitives:
         phases = [np.linspace(0, len(clip.frames) - 1, TAKE_LENGTH) for clip in clips]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import split_like
 from latentmotion.neural.acceleration import Acceleration
@@ -51,7 +52,7 @@ class VTSFE(NeuralEncoder):
     @classmethod
     def paper(cls, n_components: int = 2, **changes: Any) -> Self:
         """The published light model. With `n_start_samples=5, n_noise_samples=15` it is the full one."""
-        own = {"smoothness": 0.0, "gradients": "separated", "n_noise_samples": 30}
+        own: dict[str, Any] = {"smoothness": 0.0, "gradients": "separated", "n_noise_samples": 30}
         return cls(n_components, **(PAPER | own | changes))
 
     def _plan(self) -> Plan:
@@ -76,7 +77,7 @@ class VTSFE(NeuralEncoder):
     def _finish(self, data: TrainingSet) -> None:
         longest = max(data.stretches, key=lambda stretch: len(stretch.values))
         # Among very many clips of one or two frames, the few longer ones might all be passed over.
-        some = [Stretch(*(part[:3] for part in longest)), *data.some_stretches(_STATES_KEPT)]
+        some = [Stretch(*cluster.first([part[:3] for part in longest])), *data.sample(_STATES_KEPT)]
         self.motion_field_ = triples_of(split_like(self._latents_of(some), [part.values for part in some]))
 
     def sample(
