@@ -1,0 +1,213 @@
+"""What the deep encoders share: a stack from latents to features, and its training on minibatches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from latentmotion.core.adam import run_adam
+from latentmotion.core.encoder import Features, Latents
+from latentmotion.core.estimator import check_count
+from latentmotion.core.networks import Dense
+from latentmotion.core.padding import map_rows
+from latentmotion.core.training import Trained
+from latentmotion.gp.deep.amortized import AmortizedModel, Examples, Projection, Recognition, amortized_loss
+from latentmotion.gp.deep.inference import Layers, infer_layers
+from latentmotion.gp.deep.labels import reordered_readout
+from latentmotion.gp.deep.settings import hidden_widths
+from latentmotion.gp.deep.stack import Stack, predict_stack
+from latentmotion.gp.deep.stochastic import (
+    START_ROWS,
+    Batches,
+    StochasticLayers,
+    start_hidden,
+    start_output,
+    stochastic_stack,
+)
+from latentmotion.gp.encoder import ACTIVE_SHARE, INFERENCE_BLOCK, Inferred, MappedEncoder
+from latentmotion.gp.kernels import Kernel, as_kernel
+from latentmotion.gp.latents import IndependentLatents
+from latentmotion.gp.mapping import SparseMapping
+from latentmotion.gp.numerics import in_float64, to_numpy
+from latentmotion.gp.posterior import Posterior
+from latentmotion.gp.prediction import predict_means
+from latentmotion.gp.residuals import ResidualModel
+from latentmotion.gp.starts import choose_inducing, some_rows, start_latents
+
+_START_NOISE = 0.1
+_CHECKED_ROWS = 4096
+
+_recognize = jax.jit(Recognition.__call__)
+
+
+class StackedEncoder(MappedEncoder):
+    """A subclass writes `_fit`, which calls `_fit_on_batches` or ends with `_keep_stack`."""
+
+    n_layers: int
+    n_hidden: int | Sequence[int] | None
+    n_inducing: int
+    kernel: Kernel | str
+    batch_size: int
+    max_iter: int | None
+    verbose: bool
+    stack_: Stack
+    recognition_: Recognition | None
+
+    @property
+    def posteriors_(self) -> tuple[Posterior, ...]:  # type: ignore[override]
+        """The function of each view."""
+        return self.stack_.outputs
+
+    @property
+    def relevance_(self) -> Any:
+        """One weight per axis; with several layers, a list of them from the top down.
+
+        Hidden axes have no set scale, so theirs refer to the training rows' spread. With several views, the
+        lowest layer has a row for each.
+        """
+        pairs = zip(self.stack_.relevances(), [1.0, *self.axis_variances_], strict=True)
+        *hidden, lowest = (weights * variances for weights, variances in pairs)
+        lowest = lowest[0] if len(lowest) == 1 else lowest
+        return [*hidden, lowest] if hidden else lowest
+
+    @property
+    def active_axes_(self) -> Any:
+        """By layer and view: whether each axis has at least 5% of the steepest slope."""
+        return jax.tree.map(
+            lambda weights: weights >= ACTIVE_SHARE * weights.max(-1, keepdims=True), self.relevance_
+        )
+
+    @property
+    def n_active_(self) -> int:
+        """How many axes of the top layer are active."""
+        return int(np.atleast_2d(jax.tree.leaves(self.active_axes_)[0]).any(axis=0).sum())
+
+    def _widths(self) -> list[int]:
+        """Of each layer, from the top down."""
+        n_axes = check_count("n_components", self.n_components)
+        usual = max(min(2 * n_axes, n_axes + 5, self.preprocessor_.n_features), n_axes)
+        return [n_axes, *hidden_widths(self.n_layers, self.n_hidden, usual)]
+
+    def _started_kernel(self, width: int) -> Kernel:
+        return as_kernel(self.kernel).started(np.ones(width), np.sqrt(width))
+
+    def _fit_on_batches(
+        self, rows: Features, labels: np.ndarray | None, readout: Dense | None, rng: np.random.Generator
+    ) -> Dense | None:
+        """Train a recognition network with the layers. Gives the read-out for the labels, trained."""
+        batches, few = Batches.create(len(rows), self.batch_size, rng), some_rows(len(rows), START_ROWS, rng)
+        n_steps = batches.n_steps(self.max_iter, int(np.clip(1000 + len(rows) // 2, 1500, 8000)))
+        views = tuple(batches.padded(view, np.float32) for view in self._training_views(rows))
+        self.projection_ = Projection.fit(rows[few], self.columns_, self.feature_scales_)
+        coordinates = self.projection_(rows)
+        recognition, layers, skips = self._start(coordinates[few], self._views_of(rows[few]), rng)
+        labels = None if labels is None else batches.padded(labels)
+        trained = run_adam(
+            amortized_loss,
+            AmortizedModel(recognition, layers, readout).freed(),
+            Examples(batches.padded(coordinates, np.float32), views, labels, skips, batches),
+            seed=int(rng.integers(2**31)),
+            n_steps=n_steps,
+            learning_rate=0.005,
+            title=type(self).__name__,
+            verbose=self.verbose,
+        )
+        model = trained.params.natural()
+        order = self._keep_stack(trained, stochastic_stack(model.layers, skips), batches.final_bound(trained))
+        self.recognition_ = model.recognition.reordered(order)
+        self.embedding_, self.embedding_variance_ = self._recognize(coordinates)
+        self._check_on(rows[some_rows(len(rows), _CHECKED_ROWS, rng)])
+        return reordered_readout(model.readout, order)
+
+    def _start(
+        self, coordinates: np.ndarray, views: list[np.ndarray], rng: np.random.Generator
+    ) -> tuple[Recognition, StochasticLayers, tuple]:
+        """Principal components on top, passed down unchanged to a regression of each view on them."""
+        (n_axes, *widths), n_inducing = self._widths(), check_count("n_inducing", self.n_inducing)
+        points = start_latents(views, n_axes, rng)
+        hidden, skips, lowest = start_hidden(self._started_kernel, points, widths, n_inducing, rng)
+        kernel, inducing = self._started_kernel(lowest.shape[1]), choose_inducing(lowest, n_inducing, rng)
+        outputs = (
+            start_output(SparseMapping(kernel, inducing, np.array(_START_NOISE)), lowest, view)
+            for view in views
+        )
+        return Recognition.create(coordinates, points, rng), StochasticLayers(hidden, tuple(outputs)), skips
+
+    def _keep_stack(self, trained: Trained, stack: Stack, bound: float) -> np.ndarray:
+        """Store the stack with its top axes sorted by relevance, and give that order."""
+        stack = to_numpy(stack)
+        weights = np.atleast_2d(stack.relevances()[0])
+        order = np.argsort(-(weights / weights.max(axis=1, keepdims=True).clip(1e-300)).sum(0), kind="stable")
+        self.__dict__.pop("_on_device", None)
+        self.stack_, self.n_components_ = stack.reordered(order), len(order)
+        self.bound_, self.n_evals_, self.n_iter_ = bound, trained.n_evals, len(trained.losses)
+        return order
+
+    def _check_on(self, rows: Features) -> None:
+        """A view's features share one noise in training; afterwards each gets the size of its own errors."""
+        points, _ = self._recognize(self.projection_(rows))
+        self.axis_variances_ = [means.var(axis=0) for means in self._with_all_means([points])[1:]]
+        mean, variance = self._moments_from(0, points, None)
+        errors, shared = rows - mean, super()._noise()
+        # The shared noise counts as one more row, for features of which little was seen.
+        self.noise_ = (np.nansum(errors**2, axis=0) + shared) / (np.sum(~np.isnan(errors), axis=0) + 1)
+        self.residuals_ = ResidualModel.fit(errors, variance)
+
+    def _noise(self) -> np.ndarray:
+        return super()._noise() if self.recognition_ is None else self.noise_
+
+    @cached_property
+    def _on_device(self) -> Recognition:
+        return jax.device_put(self.recognition_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Outside their scope, the device's arrays would be copied in single precision."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_on_device"}
+
+    @in_float64
+    def _recognize(self, coordinates: np.ndarray) -> tuple[Latents, Latents]:
+        return map_rows(partial(_recognize, self._on_device), coordinates)
+
+    def _start_layers(self, rows: Features) -> Layers:
+        """Where inference starts."""
+        return (IndependentLatents(*self._recognize(self.projection_(rows))),)
+
+    @in_float64
+    def _infer_layers(self, rows: Features) -> tuple[Layers, np.ndarray]:
+        """Each row's best Gaussians in the top layer and in those that are not sampled, and its bound."""
+        leaves, structure = jax.tree.flatten((tuple(self._views_of(rows)), self._start_layers(rows)))
+        stack = jax.device_put(self.stack_)
+
+        def of_block(*block: np.ndarray) -> tuple:
+            return infer_layers(stack, *jax.tree.unflatten(structure, block))
+
+        return map_rows(of_block, *leaves, sizes=INFERENCE_BLOCK)
+
+    def _infer_rows(self, rows: Features) -> Inferred:
+        (top, *_), bound = self._infer_layers(rows)
+        return Inferred(top.mean, top.variance, bound)
+
+    def _with_all_means(self, means: list[Latents]) -> list[Latents]:
+        """The means of the upper layers, and below them those that the functions lead to."""
+        below = self.stack_.below(len(means) - 1)
+        for function, skip in zip(below.hidden, below.skips, strict=True):
+            means = [*means, means[-1] @ skip + predict_means(function, means[-1])]
+        return means
+
+    def _moments_from(self, layer: int, mean: Latents, variance: Latents | None) -> tuple[Features, Features]:
+        """The features' mean and variance without noise, from points in a layer."""
+        columns = np.concatenate(self.columns_)
+        means, variances = np.zeros((2, len(mean), len(self.feature_scales_)))
+        means[:, columns], variances[:, columns] = predict_stack(self.stack_.below(layer), mean, variance)
+        return means * self.feature_scales_, variances * self.feature_scales_**2
+
+    def _decode(self, latents: Latents) -> tuple[Features, Features]:
+        mean, variance = self._moments_from(0, latents, None)
+        return mean, np.sqrt(variance + self._noise())
+
+    def _mean_features(self, posteriors: tuple[Posterior, ...], points: np.ndarray) -> np.ndarray:
+        return self._decode(points.reshape(-1, points.shape[-1]))[0].reshape(*points.shape[:-1], -1)

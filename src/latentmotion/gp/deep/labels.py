@@ -1,0 +1,57 @@
+"""Labels on some rows, as one more observation of the top latent space."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax.scipy.special import logsumexp
+from jaxtyping import Array, Float, Int
+
+from latentmotion.core.networks import Dense
+from latentmotion.core.preprocessor import Prepared
+from latentmotion.errors import InputError
+
+UNLABELLED = -1
+_WEIGHT_VARIANCE = 10.0
+
+
+def step_labels(clips: list[Prepared]) -> tuple[np.ndarray, Int[np.ndarray, " steps"]]:
+    """The classes, and each step's index among them. None, NaN, "" and -1 mean that there is no label."""
+    given: list[Any] = []
+    for clip in clips:
+        own = clip.recording.frame_labels
+        given += [clip.recording.label] * len(clip.steps) if own is None else own[clip.frame_of_step].tolist()
+    labels = pd.Series(given, dtype=object)
+    labelled = (labels.notna() & ~labels.isin([UNLABELLED, str(UNLABELLED), ""])).to_numpy()
+    classes, numbers = np.unique(labels[labelled].tolist(), return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"use_labels=True needs labels of at least two classes, but X and y have {len(classes)}"
+        )
+    indices = np.full(len(labels), UNLABELLED)
+    indices[labelled] = numbers
+    return classes, indices
+
+
+def start_readout(n_axes: int, n_classes: int) -> Dense:
+    return Dense(np.zeros((n_axes, n_classes)), np.zeros(n_classes))
+
+
+def reordered_readout(readout: Dense | None, order: np.ndarray) -> Dense | None:
+    return None if readout is None else Dense(readout.weight[order], readout.bias)
+
+
+def label_fit(
+    readout: Dense, mean: Float[Array, "n q"], variance: Float[Array, "n q"], labels: Int[Array, " n"]
+) -> Float[Array, ""]:
+    """A lower bound, by Jensen's inequality, on Σ E log softmax(readout(x))[label] over the labelled rows."""
+    logits = readout(mean)
+    normalizer = logsumexp(logits + variance @ readout.weight**2 / 2, axis=1)
+    own = (logits * (labels[:, None] == jnp.arange(logits.shape[1]))).sum(1)
+    return jnp.sum((own - normalizer) * (labels != UNLABELLED))
+
+
+def readout_penalty(readout: Dense) -> Float[Array, ""]:
+    """Keeps the weights finite where the classes can be separated."""
+    return jnp.sum(readout.weight**2) / (2 * _WEIGHT_VARIANCE)
