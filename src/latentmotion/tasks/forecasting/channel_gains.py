@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.core.cursor import Cursor
+from latentmotion.core.cursor import Cursor, Features
 from latentmotion.core.preprocessor import Prepared, Preprocessor
 from latentmotion.motion.matching import ChannelMatch
 from latentmotion.tasks.forecasting.horizon import frames_per_step
@@ -36,21 +36,20 @@ class ChannelGains:
         preprocessor: Preprocessor,
         clips: Sequence[Prepared],
         cuts: Int[np.ndarray, " cuts"],
-        mean: Float[np.ndarray, "cuts steps features"],
-        std: Float[np.ndarray, "cuts steps features"],
+        forecasts: Iterator[tuple[Features, Features]],
+        n_steps: int,
     ) -> ChannelGains:
-        """From forecasts at rising `cuts`, which count the steps of all clips in a row."""
-        # The last steps only cover the resampler's lag.
-        reach = mean.shape[1] - (preprocessor.start().steps_for(1) - 1)
+        """From a mean and spread over `n_steps` at each of the rising `cuts`, which count across clips."""
+        reach = n_steps - (preprocessor.start().steps_for(1) - 1)  # The last only cover the resampler's lag.
         times = np.geomspace(1 / max(frames_per_step(preprocessor, None), 1), max(reach, 1), _N_TIMES)
         ratios = np.full((len(cuts), _N_TIMES, preprocessor.n_channels), np.nan, np.float32)
         for i, (clip, frame, cursor) in enumerate(_cursors_at(preprocessor, clips, cuts)):
-            recording = clip.recording
+            recording, (mean, std) = clip.recording, next(forecasts)
             ahead = np.maximum(times * frames_per_step(preprocessor, recording.rate), 1).astype(int)
             ahead = ahead[frame + ahead < len(recording)]
             if len(ahead):
-                miss = recording.values[frame + ahead] - cursor.extend(mean[i], ahead[-1])[ahead - 1]
-                half = DEVIATIONS * cursor.extend_spread(mean[i], std[i], ahead[-1])[ahead - 1]
+                miss = recording.values[frame + ahead] - cursor.extend(mean, ahead[-1])[ahead - 1]
+                half = DEVIATIONS * cursor.extend_spread(mean, std, ahead[-1])[ahead - 1]
                 columns = ChannelMatch.between(recording, preprocessor.layout).columns
                 ratios[i, : len(ahead)] = (np.abs(miss) / np.where(half > 0, half, np.nan))[:, columns]
         ratios[ratios == 0] = np.nan  # Channels that never move say nothing about the others.

@@ -93,7 +93,7 @@ class ForcingEnsemble:
         head = network.rest_head if rest else network.horizon_head
         log_remaining = network.log_time(hidden) + np.log(self.usual_remaining)
         return Answer(
-            network.action_head(seen),
+            network.logits(seen),
             head(hidden, self.reader.code_changes(past), self.span(rest).scale),
             np.clip(log_remaining, 0, np.log(LONGEST_REST + 1)),
         )

@@ -23,10 +23,12 @@ N_TARGETS = 12
 _BACKWARDS = 0.15
 _JOINED = 0.1  # Some other movement came before, as in a stream.
 _BEGUN_LATE = 0.1
+_JITTERY = 0.25  # As with a noisier sensor, or with gaps that were filled in.
 _TOLD = 0.3
 # Sizes of the variations, between people. Those of style shrink where takes are closer than people are.
 _BETWEEN_PEOPLE = 0.25
 _TEMPO = 0.25
+_JITTER = 0.25
 _SIZE = 0.1
 _AXIS_GAIN = 0.15
 _OFFSET = 0.3
@@ -77,9 +79,11 @@ class Examples(eqx.Module):
         size = padded_size(n_steps, 4096)
         allowed = [~(movements.held_out_by(member) & hold_out) for member in range(N_FOLDS)]
         seen = 1 - np.isnan(movements.features).mean(axis=1, dtype=np.float32)
-        per_step = (movements.states, movements.clip, movements.movement, movements.action)
         return cls(
-            *(pad_rows(array, size) for array in per_step),
+            states=pad_rows(movements.states, size),
+            clip=pad_rows(movements.clip, size),
+            movement=pad_rows(movements.movement, size),
+            action=pad_rows(movements.action, size),
             n_steps=np.array(n_steps, np.int32),
             rows=np.array([pad_rows(np.flatnonzero(mask), size) for mask in allowed], np.int32),
             n_rows=np.sum(allowed, axis=1, dtype=np.int32),
@@ -103,7 +107,8 @@ class Examples(eqx.Module):
 
         past = self._past(cuts, reader.lags, dice[5:8])
         code = past.states[..., reader.n_latent :]
-        past = past._replace(states=past.states + (vary.poses(code) - code) @ self.to_state)
+        varied = vary.poses(code) + _jitter(reader, dice[10], style[:, :n_code])
+        past = past._replace(states=past.states + (varied - code) @ self.to_state)
         horizon_steps, rest_steps = (_some_steps(n, numbers[-1, :N_TARGETS]) for n in spans)
         first = _Cuts(*(part[:REST_BATCH] for part in cuts))
         remaining = jnp.minimum(_steps_to(self.movement[first.row], first, ahead=True), LONGEST_REST)
@@ -122,7 +127,7 @@ class Examples(eqx.Module):
         earlier, later = (jnp.take(self.states, rows + i, axis=0, mode="clip") for i in (0, 1))
         return earlier + share * (later - earlier)
 
-    def _past(self, cuts: _Cuts, lags: Int[Array, " lags"], dice: Float[Array, "3 batch"]) -> Past:
+    def _past(self, cuts: _Cuts, lags: Int[Numbers, " lags"], dice: Float[Array, "3 batch"]) -> Past:
         age = _steps_to(self.clip[cuts.row], cuts, ahead=False)
         age = jnp.where(dice[0] > 1 - _BEGUN_LATE, jnp.minimum(age, jnp.floor(lags[-1] * dice[1] ** 2)), age)
         joined, speed = dice[0] < _JOINED, cuts.speed[:, None]
@@ -149,6 +154,15 @@ def _novelty(movements: Movements, n_code: int) -> float:
     apart = np.where(fold[:, None] == fold, np.inf, squares[:, None] + squares - 2 * code @ code.T)
     distance = np.sqrt(max(np.median(apart.min(axis=1)), 0) / (squares.mean() + 1e-12))
     return float(np.clip(distance / _BETWEEN_PEOPLE, 0.25, 1.25))
+
+
+def _jitter(
+    reader: PastReader, dice: Float[Array, " batch"], numbers: Float[Array, "batch code"]
+) -> Float[Array, "batch lags code"]:
+    """White noise for some examples. Each lag borrows the uniform `numbers` of another example."""
+    size = _JITTER * jnp.maximum(1 - dice / _JITTERY, 0) * reader.change_scale[0, reader.n_latent :].mean()
+    others = (np.arange(BATCH)[:, None] + np.arange(1, len(reader.lags) + 1)) % BATCH
+    return size[:, None, None] * np.sqrt(12) * (numbers[others] - 0.5)
 
 
 def _steps_to(bounds: Int[Array, "batch 2"], cuts: _Cuts, *, ahead: bool) -> Float[Array, " batch"]:

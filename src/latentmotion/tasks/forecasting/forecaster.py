@@ -14,6 +14,7 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.inputs import Clips
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
+from latentmotion.motion.recording import Recording
 from latentmotion.tasks.forecasting.history import Moments
 from latentmotion.tasks.forecasting.horizon import Horizon
 from latentmotion.tasks.forecasting.movements import action_names
@@ -105,7 +106,7 @@ class Forecaster(Task):
         """A tracker at the end of each prefix, with that prefix's conditions."""
         prefixes = self.encode(X)
         actions = _for_each("action", action, np.ndim(action) > 0, len(prefixes))
-        goals = _for_each("goal", goal, goal is not None and np.ndim(goal) > 1, len(prefixes))
+        goals = _for_each("goal", goal, _holds_poses(goal), len(prefixes))
         for prefix, its_action, its_goal in zip(prefixes, actions, goals, strict=True):
             tracker = self.tracker()
             tracker.push(prefix)
@@ -118,8 +119,8 @@ class Forecaster(Task):
             X: Prefixes of one frame or more.
             return_std: Also return the spread. 1.645 times it, either side, is a 90% interval.
             action: The label of what is being done, for all prefixes or for each.
-            goal: The pose at the last frame of the horizon, (channels,) or (prefixes, channels). NaN leaves a
-                channel free.
+            goal: The pose at the last frame of the horizon, for all prefixes or for each: a value for each
+                channel, where NaN leaves it free, or a recording that ends in that pose.
         """
         answers = [
             tracker.forecast(return_std, **given) for tracker, given in self._trackers(X, action, goal)
@@ -178,10 +179,18 @@ def _check_enough(lengths: list[int], first_name: str) -> None:
         )
 
 
+def _holds_poses(goal: Any) -> bool:
+    if isinstance(goal, list | tuple):
+        return any(np.ndim(entry) for entry in goal)
+    return not isinstance(goal, Recording) and np.ndim(goal) > 1
+
+
 def _for_each(name: str, value: Any, several: bool, n_prefixes: int) -> list[Any]:
     if several and len(value) != n_prefixes:
         raise InputError(f"{name} has {len(value)} entries, but X has {n_prefixes} prefixes")
-    return list(value) if several else [value] * n_prefixes
+    if not several:
+        return [value] * n_prefixes
+    return list(value if isinstance(value, list | tuple) else np.asarray(value))
 
 
 def _stacked(answers: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -37,6 +37,10 @@ class HeldOut(NamedTuple):
     @property
     def past(self) -> Past:
         return self.moments.past(self.ensemble.reader.lags)
+
+    @property
+    def code(self) -> Float[np.ndarray, "steps code"]:
+        return self.movements.states[:, self.ensemble.reader.n_latent :]
 
     @property
     def action(self) -> Int[np.ndarray, " cuts"]:

@@ -11,8 +11,9 @@ from scipy.special import softmax
 from latentmotion.tasks.forecasting.pose_code import PoseCode
 
 _NEGLIGIBLE = 1e-3
-# The share of a feature's variance at the goal that the few factors are not asked to explain.
-_SLACK = 0.1
+# How much a feature may miss the goal, against its variance there, before the easing takes over.
+_SLACK = 1.5
+_RIDGE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Mixture:
     Attributes:
         phase: How far along each step is, up to 1.
         goal: The displacement to be reached at the last step; NaN leaves a feature free.
+        easing: How all features follow when those of the goal are moved onto it.
     """
 
     basis: Float[np.ndarray, "steps weights"]
@@ -33,12 +35,17 @@ class Mixture:
     log_times: Float[np.ndarray, " actions"]
     log_time_factors: Float[np.ndarray, "actions factors"]
     goal: Float[np.ndarray, " features"] | None = None
+    easing: Float[np.ndarray, "given features"] | None = None
 
     def reaching(self, goal: Float[np.ndarray, " features"]) -> Mixture:
-        """Conditioned on the last step's displacement, which also tells which action it is."""
+        """Conditioned on the last step's displacement, which also tells which action it is.
+
+        An action keeps its time: regressed on a goal unlike any in training, that could come out as anything.
+        """
         given = ~np.isnan(goal)
         miss = (goal - self.code.to_features(self.basis[-1] @ self.means))[:, given]
-        effects = self.code.to_features(self.basis[-1] @ self.factors)[..., given]
+        ends = self.code.to_features(self.basis[-1] @ self.factors)
+        effects = ends[..., given]
         variance = np.mean(np.sum(effects**2, axis=1), axis=0)
         slack = np.sqrt(_SLACK * (variance + variance.mean()) + 1e-12)
         miss, effects = miss / slack, effects / slack
@@ -48,15 +55,17 @@ class Mixture:
         shift = np.linalg.solve(precision, pull)[..., 0]
         misfit = np.sum(miss**2, axis=1) - np.sum(shift * pull[..., 0], axis=1)
         evidence = -(misfit + np.linalg.slogdet(precision)[1]) / 2
-        root = np.linalg.inv(np.linalg.cholesky(precision))
+        # The exact posterior of so few factors is far too sure. Each is replaced by what is left when it
+        # is predicted from its own end by way of the others, which is an honest leave-one-out error.
+        inverse = np.linalg.inv(precision)
+        left = inverse / np.diagonal(inverse, axis1=1, axis2=2)[..., None]
         return replace(
             self,
             probabilities=softmax(np.log(self.probabilities + 1e-12) + evidence),
             means=self.means + np.einsum("af,afwc->awc", shift, self.factors),
-            factors=(root @ self.factors.reshape(*root.shape[:2], -1)).reshape(self.factors.shape),
-            log_times=self.log_times + np.sum(shift * self.log_time_factors, axis=1),
-            log_time_factors=(root @ self.log_time_factors[..., None])[..., 0],
+            factors=(left @ self.factors.reshape(*left.shape[:2], -1)).reshape(self.factors.shape),
             goal=goal,
+            easing=_regression(ends.reshape(-1, len(goal)), given),
         )
 
     def _paths(
@@ -67,7 +76,9 @@ class Mixture:
         if goal is None:
             return paths
         phase = self.phase[:, None]
-        return paths + phase**2 * (3 - 2 * phase) * np.nan_to_num(goal - paths[..., -1:, :])
+        return paths + phase**2 * (3 - 2 * phase) * (
+            (goal - paths[..., -1:, :])[..., ~np.isnan(goal)] @ self.easing
+        )
 
     def moments(self) -> tuple[Float[np.ndarray, "steps features"], Float[np.ndarray, "steps features"]]:
         """The mean and variance of the displacements."""
@@ -96,3 +107,14 @@ class Mixture:
         # The second term keeps the mean of the times at the expected time.
         log_times = self.log_times[actions] + np.sum(noise * factors - factors**2 / 2, axis=1)
         return self._paths(weights, self.goal), np.exp(log_times)
+
+
+def _regression(
+    rows: Float[np.ndarray, "rows features"], given: np.ndarray
+) -> Float[np.ndarray, "given features"]:
+    """The map from the `given` features to all: the identity for those, ridge regression for the others."""
+    moments, identity = rows[:, given].T @ rows, np.eye(given.sum())
+    ridge = _RIDGE * moments[:, given].diagonal().mean() + 1e-18
+    gains = np.linalg.solve(moments[:, given] + ridge * identity, moments)
+    gains[:, given] = identity
+    return gains

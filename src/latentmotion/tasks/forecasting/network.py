@@ -99,6 +99,10 @@ class ForcingNetwork(eqx.Module):
     ) -> Float[Numbers, "members batch width"]:
         return silu(self.entry(inputs.__array_namespace__().concat([inputs, 2 * backwards], axis=-1)))
 
+    def logits(self, seen: Float[Numbers, "members batch width"]) -> Float[Numbers, "members batch actions"]:
+        """From what `read` gives, which no cue has reached."""
+        return self.action_head(seen)
+
     def log_time(self, hidden: Float[Numbers, "members batch width"]) -> Float[Numbers, "members batch"]:
         """Of the time left, against the usual; bounded, since the loss exponentiates it."""
         return 6 * hidden.__array_namespace__().tanh(self.duration_head(hidden)[..., 0] / 6)

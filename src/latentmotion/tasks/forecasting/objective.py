@@ -50,7 +50,7 @@ class ForecastLoss(eqx.Module):
             self._path_error(horizon, self.horizon, batch.horizon)
             + _REST_WEIGHT * self._path_error(rest, self.rest, batch.rest)
             + _DURATION_WEIGHT * jnp.mean(time * jnp.exp(-log_time) + log_time - jnp.log(time) - 1)
-            + _ACTION_WEIGHT * _cross_entropy(network.action_head(seen), batch.action)
+            + _ACTION_WEIGHT * _cross_entropy(network.logits(seen), batch.action)
         )
 
     def _path_error(

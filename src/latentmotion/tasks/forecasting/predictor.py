@@ -118,6 +118,9 @@ def _channel_gains(
     if preprocessor.features.body is None and frames_per_step(preprocessor, None) == 1:
         return None
     ensemble, answer = held_out.ensemble, held_out.ask()
-    std = spread(Signs.of(ensemble, held_out.moments, answer, held_out.by_stranger))
-    mean = anchors[:, None] + ensemble.moves(answer.weights)
-    return ChannelGains.fit(preprocessor, clips, held_out.cuts, mean, std)
+    signs = Signs.of(ensemble, held_out.moments, answer, held_out.by_stranger)
+    forecasts = (
+        (anchor + ensemble.moves(answer.weights[i]), spread(Signs(*(part[i : i + 1] for part in signs)))[0])
+        for i, anchor in enumerate(anchors)
+    )
+    return ChannelGains.fit(preprocessor, clips, held_out.cuts, forecasts, ensemble.horizon.n_steps)

@@ -11,6 +11,7 @@ from latentmotion.tasks.forecasting.held_out import HeldOut
 
 N_STORED = 1536
 _NEIGHBOURS = 24
+_MOST_STEPS = 64  # Enough to find a dozen weights, however long the horizon.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +30,10 @@ class PathResiduals:
 
     @classmethod
     def collect(cls, held_out: HeldOut) -> PathResiduals:
-        ensemble, cuts = held_out.ensemble, held_out.cuts
-        code = held_out.movements.states[:, ensemble.reader.n_latent :]
-        horizon, rest = ensemble.horizon, ensemble.rest
-
-        rows, _ = held_out.rows_ahead(np.arange(1, horizon.n_steps + 1))
-        errors = code[rows] - code[cuts, None] - horizon.basis @ held_out.ask(told=True).weights
-        # Past the clip's end nothing is known, so the error stays as it was there.
-        errors = np.take_along_axis(errors, (rows - cuts[:, None] - 1)[..., None], axis=1)
-
-        remaining, answer = held_out.movements.remaining[cuts], held_out.ask(told=True, rest=True)
-        times = cuts[:, None] + remaining[:, None] * np.arange(1, rest.n_steps + 1) / rest.n_steps
-        below, share = np.floor(times).astype(int), (times % 1)[..., None]
-        moves = (1 - share) * code[below] + share * code[np.ceil(times).astype(int)] - code[cuts, None]
+        rest, log_remaining = _errors_of_rest(held_out)
+        outline = held_out.ensemble.reader.outline(held_out.past)
         return cls(
-            ensemble.reader.outline(held_out.past),
-            held_out.action,
-            _halved(np.linalg.pinv(horizon.basis) @ errors / horizon.scale),
-            _halved((np.linalg.pinv(rest.basis) @ moves - answer.weights) / rest.scale),
-            np.log(remaining + 1) - answer.log_remaining,
+            outline, held_out.action, _halved(_errors_of_horizon(held_out)), _halved(rest), log_remaining
         )
 
     def nearest(
@@ -58,6 +44,29 @@ class PathResiduals:
         ranked = distance + (distance.max() + 1) * (self.action != actions[:, None])
         n = min(_NEIGHBOURS, len(distance))
         return np.sort(np.argpartition(ranked, n - 1, axis=1)[:, :n], axis=1)
+
+
+def _errors_of_horizon(held_out: HeldOut) -> Float[np.ndarray, "cuts weights code"]:
+    span, code = held_out.ensemble.horizon, held_out.code
+    steps = np.unique(np.linspace(0, span.n_steps - 1, _MOST_STEPS).round().astype(int))
+    rows, reached = held_out.rows_ahead(steps + 1)
+    errors = code[rows] - code[held_out.cuts, None] - span.basis[steps] @ held_out.ask(told=True).weights
+    # Past the clip's end nothing is known, so the error stays as it was there.
+    errors = np.take_along_axis(errors, reached.cumsum(axis=1)[..., None] - 1, axis=1)
+    return np.linalg.pinv(span.basis[steps]) @ errors / span.scale
+
+
+def _errors_of_rest(
+    held_out: HeldOut,
+) -> tuple[Float[np.ndarray, "cuts weights code"], Float[np.ndarray, " cuts"]]:
+    """In the weights, and in the log of the time left."""
+    span, code, cuts = held_out.ensemble.rest, held_out.code, held_out.cuts
+    remaining, answer = held_out.movements.remaining[cuts], held_out.ask(told=True, rest=True)
+    times = cuts[:, None] + remaining[:, None] * np.arange(1, span.n_steps + 1) / span.n_steps
+    below, above, share = np.floor(times).astype(int), np.ceil(times).astype(int), (times % 1)[..., None]
+    moves = (1 - share) * code[below] + share * code[above] - code[cuts, None]
+    errors = np.linalg.pinv(span.basis) @ moves - answer.weights
+    return errors / span.scale, np.log(remaining + 1) - answer.log_remaining
 
 
 def _halved(weights: np.ndarray) -> np.ndarray:

@@ -117,16 +117,14 @@ class SpreadNetwork(eqx.Module):
 
 
 class _Errors(NamedTuple):
-    signs: Signs
-    sizes: Float[Numbers, "cuts knots features"]
-    weights: Float[Numbers, "cuts knots features"]
+    by_cut: tuple[Signs, Numbers, Numbers]  # With the errors' sizes and weights, shaped like `Signs.moves`.
     usual: Float[Numbers, "knots features"]
     n_cuts: Int[Numbers, ""]
 
 
 def _pinball_loss(network: SpreadNetwork, errors: _Errors, key: PRNGKeyArray, step: Array) -> Scalar:
     rows = (jax.random.uniform(key, (_BATCH,)) * errors.n_cuts).astype(int)
-    signs, sizes, weights = jax.tree.map(lambda part: part[rows], errors[:3])
+    signs, sizes, weights = jax.tree.map(lambda part: part[rows], errors.by_cut)
     excess = (sizes - DEVIATIONS * network(signs, errors.usual)) / errors.usual
     return jnp.mean(weights * jnp.maximum(LEVEL * excess, (LEVEL - 1) * excess))
 
@@ -155,7 +153,7 @@ class ForecastSpread:
         network = run_adam(
             _pinball_loss,
             SpreadNetwork.create(signs, np.random.default_rng(seed)),
-            _Errors(*padded, usual, np.array(len(sizes), np.int32)),
+            _Errors(padded, usual, np.array(len(sizes), np.int32)),
             seed=seed,
             n_steps=n_steps,
             learning_rate=1e-2,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +22,7 @@ from latentmotion.tasks.forecasting.gaps import Pose
 from latentmotion.tasks.forecasting.history import Moments
 from latentmotion.tasks.forecasting.horizon import frames_per_step
 from latentmotion.tasks.forecasting.mixture import Mixture
+from latentmotion.tasks.forecasting.movements import LONGEST_REST
 from latentmotion.tasks.forecasting.spread import HINDSIGHT
 
 if TYPE_CHECKING:
@@ -137,6 +139,8 @@ class ForecastTracker:
         return mixture.reaching(self._move_to(goal))
 
     def _move_to(self, goal: Any) -> Float[np.ndarray, " features"]:
+        if isinstance(goal, Recording):
+            goal = ChannelMatch.between(goal, self._seen.recording).to_target(goal.values[-1])
         try:
             move = self._seen.cursor.features_of_pose(goal) - self._seen.pose.features
         except ValueError as error:
@@ -152,13 +156,21 @@ class ForecastTracker:
             [seed, zlib.crc32(self._seen.pose.features.astype(np.float32).tobytes())]
         )
 
+    def _narrowed(self, variance: Float[np.ndarray, "steps features"]) -> Float[np.ndarray, "steps features"]:
+        """The calibrated spread, changed in the proportion in which conditions change the mixture's."""
+        _, std = self._predictor.forecast(self._moments(), with_spread=True)
+        assert std is not None
+        _, free = self._mixture(None, None, rest=False).moments()
+        steps = np.minimum(np.arange(len(variance)), len(free) - 1)
+        return std[0, steps] * np.sqrt(variance / (free[steps] + 1e-18))
+
     def forecast(self, return_std: bool = False, *, action: Any = None, goal: Any = None) -> Any:
         """The coming frames, (horizon, channels), and their spread if asked. See `Forecaster.predict`."""
         if action is None and goal is None:
             moves, std = self._predictor.forecast(self._moments(), with_spread=return_std)
         else:
             mean, variance = self._mixture(action, goal, rest=False).moments()
-            moves, std = mean[None], np.sqrt(variance)[None] if return_std else None
+            moves, std = mean[None], self._narrowed(variance)[None] if return_std else None
         moves, std = self._to_horizon(moves, std)
         frames = self._frames(moves[0], self._n_frames)
         return frames if std is None else (frames, self._spread(moves[0], std[0], self._n_frames))
@@ -172,7 +184,11 @@ class ForecastTracker:
         return self._frames(self._to_horizon(moves, None)[0], self._n_frames)
 
     def _frames_left(self, steps_and_one: float) -> float:
-        return max(steps_and_one - 1, 0) * self._frames_per_step
+        return min(max(steps_and_one - 1, 0), LONGEST_REST) * self._frames_per_step
+
+    def _whole_frames(self, n_frames: float) -> int:
+        """At least one step's worth."""
+        return max(math.ceil(self._frames_per_step), round(n_frames))
 
     def _timed(
         self, path: Float[np.ndarray, "phases features"], n_frames: int
@@ -187,7 +203,7 @@ class ForecastTracker:
         """The rest of the movement and the time that it takes. See `Forecaster.predict_rest`."""
         mixture = self._mixture(action, goal, rest=True)
         remaining = self._frames_left(mixture.expected_time)
-        n_frames, rate = max(1, round(remaining)), self._seen.recording.rate
+        n_frames, rate = self._whole_frames(remaining), self._seen.recording.rate
         moves, variance = (self._timed(part, n_frames) for part in mixture.moments())
         std = self._spread(moves, np.sqrt(np.maximum(variance, 0)), n_frames)
         return Rest(self._frames(moves, n_frames), std, remaining, remaining / rate if rate else None)
@@ -198,5 +214,5 @@ class ForecastTracker:
         """Ways in which the movement may end, each of its own length. See `Forecaster.sample_rest`."""
         mixture = self._mixture(action, goal, rest=True)
         paths, times = mixture.sample(check_count("n_samples", n_samples), self._generator(random_state))
-        lengths = [max(1, round(self._frames_left(time))) for time in times]
+        lengths = [self._whole_frames(self._frames_left(time)) for time in times]
         return [self._frames(self._timed(path, n), n) for path, n in zip(paths, lengths, strict=True)]
