@@ -97,6 +97,51 @@ def test_npz_variables(tmp_path):
     assert lm.read(path, field="markers").values.shape == (40, 3)
 
 
+SMOOTH = np.sin(np.arange(40)[:, None] / 20 + np.arange(6)) + 10 * np.arange(6)
+NAMES = np.array(list("abcdef"), object)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"data": SMOOTH, "labels": NAMES, "Freq": 50},
+        {"data": SMOOTH, "names": NAMES, "dt": 0.02},
+        {"data": SMOOTH, "channels": NAMES, "fs": 50, "time": 20 * np.arange(40)},
+        dict(zip(NAMES, SMOOTH.T, strict=True))
+        | {"t": np.arange(40) / 50, "frame": np.arange(40), "mass": 70},
+    ],
+)
+def test_what_lies_beside_a_matlab_matrix(tmp_path, variables):
+    savemat(tmp_path / "a.mat", variables)
+    clip = lm.read(tmp_path / "a.mat")
+    assert_array_equal(clip.values, SMOOTH)
+    assert (clip.channels, clip.rate, clip.times[1]) == (tuple(NAMES), 50, 0.02)
+
+
+def test_time_may_run_along_another_axis(tmp_path):
+    path = tmp_path / "a.npy"
+    for array in (SMOOTH.T, np.stack([SMOOTH.T] * 5)):
+        np.save(path, array)
+        with pytest.warns(lm.DataWarning, match="each column is a frame"):
+            assert_array_equal(read_all(path)[0].values, SMOOTH)
+        assert_array_equal(read_all(path, layout="recordings")[0].values, SMOOTH.T)
+    points = np.stack([SMOOTH[:, :3] + 5 * point for point in range(4)], axis=-1)
+    np.save(path, points)
+    assert_array_equal(lm.read(path, channels="point2").values, points[..., 1])
+    np.save(path, np.stack([SMOOTH + trial for trial in range(4)], axis=-1))
+    with pytest.raises(lm.InputError, match="set layout"):
+        read_all(path)
+
+
+def test_bytes_labels_per_frame_and_infinities(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.eye(3)[:, :2], y=[1, 1, 2], channels=[b"hip", b"knee"])
+    clip = lm.read(tmp_path / "a.npz")
+    assert (clip.channels, clip.frame_labels.tolist()) == (("hip", "knee"), [1, 1, 2])
+    np.save(tmp_path / "a.npy", [[1, np.inf]])
+    with pytest.raises(lm.InputError, match="infinite"):
+        lm.read(tmp_path / "a.npy")
+
+
 def test_no_pickle_is_loaded(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.asf_amc import read_amc
-from latentmotion.io.bvh import read_bvh
-from latentmotion.io.bvh_writer import write_bvh
+from latentmotion.io.mocap.amc import read_amc
+from latentmotion.io.mocap.bvh import read_bvh
+from latentmotion.io.mocap.bvh_writer import write_bvh
 from latentmotion.motion.kinematics import joint_positions
 
 ASF = """# a leg

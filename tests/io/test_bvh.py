@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.bvh import read_bvh
-from latentmotion.io.bvh_writer import write_bvh
+from latentmotion.io.mocap.bvh import read_bvh
+from latentmotion.io.mocap.bvh_writer import write_bvh
 from latentmotion.motion.kinematics import as_points, joint_positions
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Joint, Skeleton
@@ -90,6 +90,13 @@ def test_other_ways_to_save_it_give_the_same_body(path, text, encoding):
 )  # fmt: skip
 def test_rounded_frame_times_give_the_rate(path, frame_time, rate):
     assert read(path, TEXT.replace("0.0083333", frame_time)).rate == rate
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("End Site", "End"), ("End Site", "EndSite"), ("  JOINT", "# the arm\n  JOINT")]
+)
+def test_other_spellings_of_a_hierarchy(path, old, new):
+    assert read(path, TEXT.replace(old, new)).skeleton == read(path, TEXT).skeleton
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.c3d import read_c3d
-from latentmotion.io.c3d_writer import write_c3d
+from latentmotion.io.mocap.c3d import read_c3d
+from latentmotion.io.mocap.c3d_writer import write_c3d
 from latentmotion.motion.kinematics import joint_positions
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Joint, Skeleton

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import latentmotion as lm
 from latentmotion.cli.main import latentmotion
-from latentmotion.io.rate import change_rate
+from latentmotion.io.resampling import change_rate
 from latentmotion.motion.kinematics import Rig, joint_positions
 from latentmotion.motion.skeleton import Joint, Skeleton
 

@@ -171,7 +171,7 @@ def test_each_export_however_it_was_saved(saved, name, resave):
 
 def test_trc_with_spaces_and_a_stale_count(saved):
     text = EXPORTS["a.trc"].replace("Left Toe", "Toe").replace("2,0.017,,,,4.5,5,6\n3,0.033", "2,0.017")
-    with pytest.warns(lm.DataWarning, match="declares 3 rows, but 2 are present"):
+    with pytest.warns(lm.DataWarning, match="line 3: the header says 3 frames; the 2 that"):
         clip = lm.read(saved("a.trc", text.replace(",", " ")))
     assert_array_equal(clip.values, [[1.5, 2, 3, 4, 5, 6], [1, 2, 3, 4, 5, 6.5]])
 
@@ -202,6 +202,77 @@ def test_a_trc_row_may_end_at_a_marker_unless_the_file_was_cut_there(saved):
 def test_damage_gets_the_file_the_line_and_the_cause(saved, name, old, new, message):
     with pytest.raises(lm.InputError, match=f"{name}, {message}"):
         read_all(saved(name, EXPORTS[name].replace(old, new)))
+
+
+TRC = "PathFileType\t4\nDataRate\tNumFrames\tNumMarkers\tUnits\n100\t30\t2\tmm\n"
+MARKERS = 100 * np.arange(1, 7) + np.arange(30)[:, None] / 2
+
+
+def trc(names, step=0.01, values=MARKERS):
+    rows = ("\t".join(map(str, [i, i * step, *row])) for i, row in enumerate(values.tolist()))
+    return TRC + "\n".join([names, *rows])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        trc("Frame#\tTime\tA_x\tA_y\tA_z\tB_x\tB_y\tB_z"),
+        trc("Frame\tTime\tA  B\n\t\tX1\tY1\tZ1\tX2\tY2\tZ2"),
+        trc("Frame#\tTime\tA\tB", step=10),
+        trc("Frame#\tTime\tA\tB", step=0),
+    ],
+    ids=["a name to an axis", "blanks between names", "milliseconds", "no times"],
+)
+def test_trc_as_scripts_write_it(saved, text):
+    clip = lm.read(saved("a.trc", text))
+    assert_array_equal(clip.values, MARKERS)
+    assert (clip.channels[2:4], clip.rate, clip.times[1]) == (("A_z", "B_x"), 100, 0.01)
+
+
+@pytest.mark.parametrize("suffix", [".trc", ".c3d"])
+def test_a_marker_that_leaps_to_the_origin_is_hidden_and_one_that_passes_it_is_not(tmp_path, suffix):
+    values = np.hstack([MARKERS[:, :3], MARKERS[:, 3:] - MARKERS[7, 3:]])
+    values[4:6, :3] = 0
+    names = [f"{marker}_{axis}" for marker in "AB" for axis in "xyz"]
+    lm.write(tmp_path / f"a{suffix}", lm.Recording(values, names, "mm", rate=100))
+    values[4:6, :3] = GAP
+    with pytest.warns(lm.DataWarning, match="0, 0, 0: 'A'$"):
+        assert_array_equal(lm.read(tmp_path / f"a{suffix}").values, values)
+
+
+@pytest.mark.parametrize(
+    ("name", "edits"),
+    [
+        (
+            "nexus.csv",
+            {"Devices": "Gait Cycle Parameters\nSubject,Context\n" + "Anna,Left\n" * 20 + "Devices"},
+        ),
+        ("motive.csv", {"Hip,Hip,Hip,Hip,Hip,Hip,Hip,M,M": "Anna:Hip,,,,,,,Anna:M,Anna:M"}),
+        (
+            "dlc.csv",
+            {"m1,m1,m1,m2,m2,m2": "m1,,,m2,,", "nose,nose,nose,": "nose,,,", "\n0,": "\nframe,,,,,,\n0,"},
+        ),
+        ("a.mot", {"time,pelvis_tx,knee_angle_r,": "time pelvis_tx knee_angle_r "}),
+        ("dot.csv", {"OutputRate:,60Hz\n": ""}),
+    ],
+)
+def test_other_versions_of_an_export(saved, name, edits):
+    text = EXPORTS[name]
+    for old, new in edits.items():
+        assert old in text
+        text = text.replace(old, new)
+    channels, _, rate, values = EXPECTED[name]
+    clip = lm.read(saved(name, text))
+    assert_array_equal(clip.values, values)
+    assert ("|".join(clip.channels), clip.rate) == (channels, rate)
+
+
+def test_an_old_mt_export_and_a_table_of_dot_takes(saved):
+    old = lm.read(saved("mt.txt", "// Sample rate: 50.0Hz\nCounter\tAcc_X\tGyr_X\n65535\t1\t2\n0\t3\t4\n"))
+    assert (old.units, old.times.tolist()) == (("m/s^2", "rad/s"), [0, 0.02])
+    rows = "".join(f"{take},{i},{10**6 + 16667 * i},0.5\n" for take in "ab" for i in range(30))
+    takes = read_all(saved("dot.csv", "trial,PacketCounter,SampleTimeFine,Acc_X\n" + rows))
+    assert [(take.values.shape, take.rate) for take in takes] == [((30, 1), 60)] * 2
 
 
 def test_nexus_sections_are_chosen_or_joined(saved):

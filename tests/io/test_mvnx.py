@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.bvh import read_bvh
-from latentmotion.io.bvh_writer import write_bvh
-from latentmotion.io.mvnx import read_mvnx
+from latentmotion.io.mocap.bvh import read_bvh
+from latentmotion.io.mocap.bvh_writer import write_bvh
+from latentmotion.io.mocap.mvnx import read_mvnx
 from latentmotion.motion.kinematics import joint_positions
 
 HEAD = """<?xml version="1.0"?>

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latentmotion.errors import DataWarning
-from latentmotion.io.mvnx import read_mvnx
+from latentmotion.io.mocap.mvnx import read_mvnx
 from latentmotion.live.frames import FrameAssembler
 from latentmotion.live.network import datagrams, read_for_replay
 from latentmotion.live.sequencing import Counts
@@ -204,3 +204,14 @@ def test_a_replay_brings_its_own_skeleton():
 
     (frame,), _ = assemble(next(datagrams(clip("YZX", 70))), clip("ZXY", 50))
     assert frame.skeleton == clip("YZX", 70).skeleton
+
+
+@pytest.mark.parametrize(("next_sample", "lost"), [(103, 100), (0, 0), (2, 0), (9000, 0)])
+def test_a_silence_is_a_loss_if_the_counter_runs_on(next_sample, lost):
+    counts = Counts()
+    assembler = FrameAssembler(POSITIONS, counts)
+    frames = []
+    for first in (0, next_sample):
+        frames += [frame for sample in range(first, first + 3) for frame in assembler.push(pose(sample))]
+        frames += assembler.pause()
+    assert (len(frames), counts.lost, counts.late, counts.repeated) == (6, lost, 0, 0)

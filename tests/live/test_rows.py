@@ -36,6 +36,12 @@ def test_a_header_gives_times_and_units():
         assert [(frame.time, frame.values.tolist()) for frame in frames(text, like)] == [(0.02, [1, 2])]
 
 
+@pytest.mark.parametrize(("first", "step", "seconds"), [(5, 0.5, 0.5), (1.7e12, 20, 0.02), (0, 10, None)])
+def test_stamps_without_a_unit_count_as_they_do_in_a_file(first, step, seconds):
+    *_, before, last = frames("time,knee,left hip\n" + "".join(f"{first + i * step},1,2\n" for i in range(3)))
+    assert (last.time and last.time - before.time) == pytest.approx(seconds, abs=1e-6)
+
+
 def test_bad_rows_are_named_and_survived():
     counts = Counts()
     with pytest.warns(DataWarning) as said:

@@ -45,7 +45,7 @@ def convert(
     _check_targets(jobs, sources)
     for path, recording in jobs:
         if resample is not None:
-            from latentmotion.io.rate import change_rate
+            from latentmotion.io.resampling import change_rate
 
             recording = change_rate(recording, resample)
         write(path, as_points(recording) if positions else recording)

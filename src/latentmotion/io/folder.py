@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from latentmotion.errors import InputError
-from latentmotion.io.entries import Entry, to_recordings
-from latentmotion.io.manifest import Manifest, find_manifest, read_manifest
+from latentmotion.io.collection.entries import Entry, to_recordings
+from latentmotion.io.collection.manifest import Manifest, find_manifest, read_manifest
+from latentmotion.io.collection.pattern import NamePattern
 from latentmotion.io.messages import NoRecordingError, listed, warn
 from latentmotion.io.options import AnyPath, ReadOptions
-from latentmotion.io.pattern import NamePattern
 from latentmotion.io.reading import SUFFIXES, TEXT_TABLES, WORKBOOKS, opening, read_file
 from latentmotion.io.tables.dialects import load_sheets, read_sheets
 from latentmotion.motion.recording import Recording
@@ -20,40 +20,10 @@ from latentmotion.motion.recording import Recording
 _STRAY_NAME = re.compile(
     r"\.|~\$|__macosx$|__pycache__$|(readme|licen[cs]e|copying|changelog|citation)\b|thumbs\.db$|.*~$", re.I
 )
-_STRAY_SUFFIXES = frozenset(
-    [
-        ".asf",
-        ".lm",
-        ".osim",
-        ".vsk",
-        ".enf",
-        ".md",
-        ".rst",
-        ".pdf",
-        ".doc",
-        ".docx",
-        ".rtf",
-        ".html",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".gif",
-        ".svg",
-        ".mp4",
-        ".avi",
-        ".mov",
-        ".py",
-        ".m",
-        ".r",
-        ".sh",
-        ".ipynb",
-        ".ini",
-        ".toml",
-        ".yaml",
-        ".yml",
-        ".log",
-        ".bak",
-    ]
+_STRAY_SUFFIX = re.compile(
+    r"\.(asf|lm|osim|vsk|enf|md|rst|pdf|docx?|rtf|html|png|jpe?g|gif|svg|mp4|avi|mov"
+    r"|py|m|r|sh|ipynb|ini|toml|ya?ml|log|bak)",
+    re.I,
 )
 
 
@@ -167,7 +137,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
     for path in (folder / name for name in names if not _STRAY_NAME.match(name)):
         if path.is_dir():
             yield from _walk(path, above | {folder.resolve()})
-        elif path.suffix.lower() not in _STRAY_SUFFIXES:
+        elif not _STRAY_SUFFIX.fullmatch(path.suffix):
             yield path
 
 

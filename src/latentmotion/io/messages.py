@@ -1,9 +1,12 @@
-"""Wording that the readers share."""
+"""Wording that the readers and writers share."""
 
 import warnings
 from collections.abc import Iterable
 
 from latentmotion.errors import DataWarning, InputError
+from latentmotion.motion.recording import Recording
+
+MAX_FRAMES = 100_000_000
 
 
 class NoRecordingError(InputError):
@@ -26,7 +29,15 @@ def listed(entries: Iterable[object], at_most: int = 4) -> str:
     return shown if len(names) <= at_most else f"{shown} and {len(names) - at_most} more"
 
 
-def check_count(name: str, declared: float | None, found: int, what: str = "rows") -> None:
-    """Report a header whose count is stale, as it is after a file has been cut or edited."""
-    if declared is not None and declared != found:
-        warn(f"{name}: the header declares {declared:.0f} {what}, but {found} are present; those are kept")
+def check_count(place: str, declared: float | None, present: int, what: str = "frames") -> None:
+    """Report a header whose count is stale, as after a cut or an edit, and refuse one that is absurd."""
+    if declared is not None and declared > max(MAX_FRAMES, present):
+        raise InputError(f"{place}: the header claims {declared:.0f} {what}, but the file holds {present}")
+    if not present:
+        raise InputError(f"{place}: the file holds no {what}")
+    if declared is not None and declared != present:
+        warn(f"{place}: the header says {declared:.0f} {what}; the {present} that are present were read")
+
+
+def lacks_rate(purpose: str, recording: Recording) -> InputError:
+    return InputError(f"{purpose} needs a frame rate, and {recording.name} has none; give the rate")

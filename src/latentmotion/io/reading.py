@@ -16,14 +16,14 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 # Module, function and the options that it takes. A format is imported when it is first met.
 _READERS: dict[str, tuple[str, str, tuple[str, ...]]] = {
-    ".bvh": ("bvh", "read_bvh", ("up",)),
-    ".amc": ("asf_amc", "read_amc", ("skeleton",)),
-    ".mvnx": ("mvnx", "read_mvnx", ("field",)),
-    ".c3d": ("c3d", "read_c3d", ("field",)),
-    ".npy": ("numpy_files", "read_npy", ("layout",)),
-    ".npz": ("numpy_files", "read_npz", ("field", "layout")),
-    ".mat": ("matlab", "read_mat", ("field", "layout")),
-    ".ts": ("aeon", "read_ts", ()),
+    ".bvh": ("mocap.bvh", "read_bvh", ("up",)),
+    ".amc": ("mocap.amc", "read_amc", ("skeleton",)),
+    ".mvnx": ("mocap.mvnx", "read_mvnx", ("field",)),
+    ".c3d": ("mocap.c3d", "read_c3d", ("field",)),
+    ".npy": ("arrays.numpy_files", "read_npy", ("layout",)),
+    ".npz": ("arrays.numpy_files", "read_npz", ("field", "layout")),
+    ".mat": ("arrays.matlab", "read_mat", ("field", "layout")),
+    ".ts": ("arrays.aeon", "read_ts", ()),
 }
 SUFFIXES = (*_READERS, *TEXT_TABLES, *WORKBOOKS)
 
@@ -61,14 +61,8 @@ def opening(path: Path) -> Iterator[None]:
     """Refuse what is not a file, and name the file when the system cannot read it."""
     try:
         if not path.is_file():
-            cause = (
-                "is a folder"
-                if path.is_dir()
-                else "is not an ordinary file"
-                if path.exists()
-                else "does not exist"
-            )
-            raise InputError(f"{path}: {cause}")
+            cause = "is not an ordinary file" if path.exists() else "does not exist"
+            raise InputError(f"{path}: {'is a folder' if path.is_dir() else cause}")
         yield
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error

@@ -17,7 +17,8 @@ def decode_text(data: bytes) -> str:
 
 def read_text(path: Path) -> str:
     """The file's text, with every line ending in a line feed."""
-    return decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_text(path.read_bytes())
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,16 +10,16 @@ from latentmotion.io.options import AnyPath
 from latentmotion.motion.recording import Recording
 
 _WRITERS = {
-    ".bvh": ("bvh_writer", "write_bvh"),
-    ".c3d": ("c3d_writer", "write_c3d"),
+    ".bvh": ("mocap.bvh_writer", "write_bvh"),
+    ".c3d": ("mocap.c3d_writer", "write_c3d"),
     ".trc": ("tables.trc", "write_trc"),
     ".mot": ("tables.mot", "write_mot"),
     ".sto": ("tables.mot", "write_mot"),
     ".csv": ("tables.csv_writer", "write_table"),
     ".tsv": ("tables.csv_writer", "write_table"),
     ".txt": ("tables.csv_writer", "write_table"),
-    ".npy": ("numpy_files", "write_npy"),
-    ".npz": ("numpy_files", "write_npz"),
+    ".npy": ("arrays.numpy_files", "write_npy"),
+    ".npz": ("arrays.numpy_files", "write_npz"),
 }
 SUFFIXES = tuple(_WRITERS)
 

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from latentmotion.io.mvnx_body import LINKS, SEGMENTS, JointAngles
+from latentmotion.io.mocap.mvnx_body import LINKS, SEGMENTS, JointAngles
+from latentmotion.io.names import names_of, units_of
 from latentmotion.live.protocol import ANGLES, CHANNELS, ITEMS, JOINTS, POSE
 from latentmotion.live.wearer import joint_items
 from latentmotion.motion.recording import Recording
-from latentmotion.motion.skeleton import METRES
+from latentmotion.motion.units import factor_between
 
 _POSITIONS = [f"{segment}_{axis}" for segment in SEGMENTS for axis in "xyz"]
 _ORIENTATIONS = [f"{segment}_q{axis}" for segment in SEGMENTS for axis in "wxyz"]
@@ -27,17 +28,15 @@ _LONGEST_THIGH = 5.0  # in metres; a longer one is in centimetres, as the specif
 
 def _keys(like: Recording) -> np.ndarray:
     """A checksum of each channel's name and unit."""
-    width = like.values.shape[1]
-    names, units = like.channels or map(str, range(width)), like.units or [""] * width
-    return np.array(
-        [zlib.crc32(f"{n} {unit}".encode()) for n, unit in zip(names, units, strict=True)], np.int64
-    )
+    pairs = zip(names_of(like), units_of(like), strict=True)
+    return np.array([zlib.crc32(f"{name} {unit}".encode()) for name, unit in pairs], np.int64)
 
 
 def _per_suit_unit(like: Recording) -> np.ndarray:
     """A suit sends metres and degrees."""
-    factors = {unit: 1 / length for unit, length in METRES.items()} | {"rad": np.pi / 180}
-    return np.array([factors.get(unit, 1.0) for unit in like.units or [""] * like.values.shape[1]])
+    return np.array(
+        [factor_between("m", unit) or factor_between("deg", unit) or 1 for unit in units_of(like)]
+    )
 
 
 def _rows_of(wanted: np.ndarray, sent: np.ndarray) -> np.ndarray | None:
@@ -66,7 +65,7 @@ class ChannelDecoder:
     """
 
     def __init__(self, like: Recording) -> None:
-        names = like.channels or [f"column {column + 1}" for column in range(like.values.shape[1])]
+        names = names_of(like)
         self.foreign = [name for name in names if name not in _SUIT]
         self._columns = np.array([_SUIT.get(name, 0) for name in names])
         self.needs = {ANGLES if column >= _FIRST_ANGLE else POSE for column in self._columns}

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from latentmotion.errors import DataWarning
+from latentmotion.io.messages import warn
 from latentmotion.live.channels import ChannelDecoder, metres
 from latentmotion.live.protocol import ANGLES, CHANNELS, ITEMS, JOINTS, POSE, MalformedError, Message, decode
 from latentmotion.live.sequencing import WINDOW, Counts, Sequencer, samples_between
@@ -129,11 +128,12 @@ class FrameAssembler:
     def _say(self, advice: str) -> None:
         if advice not in self._said:
             self._said.add(advice)
-            warnings.warn(advice, DataWarning, stacklevel=2)
+            warn(advice)
 
     def pause(self) -> Iterator[Frame]:
-        """After a silence: give the frames still open, and let the sender's counter start anywhere."""
+        """After a silence: give the frames still open, and let the sender start anew."""
         for character in self._characters.values():
             yield from character.flush()
-        self._sequencers.clear()
+        for sequencer in self._sequencers.values():
+            sequencer.pause()
         self._characters.clear()

@@ -11,6 +11,7 @@ from threading import Event
 from typing import Any
 
 from latentmotion.errors import InputError
+from latentmotion.io.messages import lacks_rate
 from latentmotion.io.reading import read
 from latentmotion.live.channels import recording_items
 from latentmotion.live.frames import Frame, FrameAssembler
@@ -85,7 +86,7 @@ def read_for_replay(path: Path, **options: Any) -> Recording:
 def datagrams(recording: Recording, *, character: int = 0, loop: bool = False) -> Iterator[list[bytes]]:
     """For each frame, the datagrams that carry it."""
     if recording.rate is None:
-        raise InputError(f"{recording.name} states no frame rate; give the rate")
+        raise lacks_rate("replay", recording)
     if not recording.values.size:
         raise InputError(f"{recording.name} has no values to send")
     items = recording_items(recording)
@@ -117,5 +118,8 @@ def replay(
             # After a stall, go on from now: a burst to catch up would flood the listener.
             due = now if due is None else max(due + 1 / ((recording.rate or 1) * speed), now - 0.05)
             time.sleep(max(due - now, 0))
-            for datagram in frame:
-                sender.sendto(datagram, address)
+            try:
+                for datagram in frame:
+                    sender.sendto(datagram, address)
+            except OSError as error:
+                raise InputError(f"cannot send to {host} port {port}: {error.strerror}") from error

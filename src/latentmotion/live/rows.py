@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import csv
 import math
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
 
-from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.tables.columns import SECONDS, Role, role_of, time_unit_in
-from latentmotion.io.tables.csv_writer import unescape
+from latentmotion.errors import InputError
+from latentmotion.io.messages import quoted, warn
+from latentmotion.io.names import unescape, units_of
+from latentmotion.io.tables.columns import Column, Role, role_of
 from latentmotion.io.tables.numbers import is_word, parse_number
-from latentmotion.io.units import spell_unit, split_unit
+from latentmotion.io.tables.stamps import seconds_per_unit
+from latentmotion.io.unit_names import split_unit
 from latentmotion.live.frames import Frame
 from latentmotion.live.sequencing import Counts
 from latentmotion.motion.recording import Recording
@@ -49,7 +50,9 @@ class RowReader:
         number, line = self._first
         self._width = like.values.shape[1]
         self._columns = list(range(self._width))
-        self._clock: tuple[int, float] | None = None
+        self._clock: Column | None = None
+        self._first_stamps: list[float] = []
+        self._stamp_size: float | None = None
         self._separator = _separator(line, self._width)
         cells = self._split(line)
         if all(self._number(cell) is not None for cell in cells):
@@ -86,7 +89,7 @@ class RowReader:
                 raise InputError(
                     f"{place}: the header lacks {self.like.channel_name(self._columns.index(-1))}"
                 )
-            units = self.like.units or [""] * len(self._columns)
+            units = units_of(self.like)
             stated = [
                 unit and (named[index][1] or unit) for index, unit in zip(self._columns, units, strict=True)
             ]
@@ -98,23 +101,27 @@ class RowReader:
                 raise InputError(
                     f"{place}: the header has {len(self._columns)} channels, where {needed} are needed"
                 )
-        for index, role in enumerate(roles):
-            if role is Role.TIME and index not in self._columns and self._clock is None:
-                self._clock = (
-                    index,
-                    SECONDS.get(named[index][1] or spell_unit(time_unit_in(cells[index])), 1.0),
-                )
+        clocks = (i for i, role in enumerate(roles) if role is Role.TIME and i not in self._columns)
+        self._clock = next((Column(index, *named[index]) for index in clocks), None)
 
     def _frame(self, line: str, place: str) -> Frame:
         cells = self._split(line)
         self._check_width(cells, place)
         values = [self._number(cells[column]) for column in self._columns]
         if None in values:
-            raise InputError(f"{place}: {cells[self._columns[values.index(None)]][:40]!r} is not a number")
-        if self._clock is None:
-            return Frame(np.array(values))
-        stamp = self._number(cells[self._clock[0]])
-        return Frame(np.array(values), None if stamp is None or math.isnan(stamp) else stamp * self._clock[1])
+            raise InputError(f"{place}: {quoted(cells[self._columns[values.index(None)]])} is not a number")
+        return Frame(np.array(values), self._seconds(cells))
+
+    def _seconds(self, cells: list[str]) -> float | None:
+        """The row's time. As in a file, bare stamps that step by 1 or more are not taken for seconds."""
+        stamp = self._number(cells[self._clock.index]) if self._clock else None
+        if self._clock is None or stamp is None or math.isnan(stamp):
+            return None
+        if len(self._first_stamps) < 2:
+            self._first_stamps.append(stamp)
+            self._stamp_size = seconds_per_unit(self._clock, np.array(self._first_stamps))
+        size = self._stamp_size or (1.0 if len(self._first_stamps) < 2 else None)
+        return size and stamp * size
 
     def frames(self, counts: Counts) -> Iterator[Frame]:
         """A row that cannot be read is counted and left out; the first few are named."""
@@ -124,4 +131,4 @@ class RowReader:
             except InputError as error:
                 counts.malformed += 1
                 if counts.malformed <= _WARNINGS:
-                    warnings.warn(f"{error}; it was left out", DataWarning, stacklevel=2)
+                    warn(f"{error}; it was left out")

@@ -50,8 +50,22 @@ class Sequencer:
         self._newest: int | None = None
         self._stray: int | None = None
         self._span = self._arrived = self._stride = self._lost = 0
+        self._was_silent = False
+
+    def pause(self) -> None:
+        """After a silence, a counter that runs on shows what was lost; any other is a new sender's."""
+        self._was_silent = True
+
+    def _start_anew(self) -> None:
+        self._newest, self._span, self._arrived, self._lost = None, 0, 0, 0
+        self._seen.clear()
 
     def push(self, part: Message) -> Message | None:
+        if self._was_silent:
+            self._was_silent = False
+            self._fragments.clear()
+            if not self._is_near(part.sample, -1, LONGEST_JUMP):
+                self._start_anew()
         if part.sample in self._seen and self._is_near(part.sample, WINDOW, 0):
             self._counts.repeated += 1
             return None
@@ -84,8 +98,7 @@ class Sequencer:
             if previous is None or not 0 < samples_between(previous, sample) <= WINDOW:
                 self._counts.late += 1
                 return False
-            self._newest, self._span, self._arrived, self._lost = None, 0, 0, 0
-            self._seen.clear()
+            self._start_anew()
         self._seen.append(sample)
         self._stray = None
         step = 0 if self._newest is None else samples_between(self._newest, sample)

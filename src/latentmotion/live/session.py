@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from latentmotion.io.clock import rate_of
 from latentmotion.io.reading import read
 from latentmotion.live.frames import Frame
 from latentmotion.live.sequencing import Counts
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 MEASURE_SECONDS = 0.25
 LONGEST_GAP_SECONDS = 1.0
 _MEASURE_FRAMES = 512
-_USUAL_RATES = (20, 24, 25, 30, 40, 50, 60, 80, 90, 100, 120, 200, 240)
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,8 @@ def _plain(numbers: np.ndarray) -> list:
 
 def measure_rate(times: list[float], expected: float) -> float:
     """Frames a second from rounded stamps, some of which may be missing."""
-    steps = np.diff(times)
-    rate = float(np.rint(steps / np.median(steps)).sum() / steps.sum())
-    return float(next((usual for usual in (expected, *_USUAL_RATES) if abs(rate / usual - 1) < 0.015), rate))
+    rate = rate_of(np.array(times)) or expected
+    return expected if abs(rate / expected - 1) < 0.015 else rate
 
 
 class _Follower:

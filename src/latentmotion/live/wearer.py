@@ -8,14 +8,15 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from latentmotion.io.mvnx_body import SEGMENTS
+from latentmotion.io.mocap.mvnx_body import SEGMENTS
 from latentmotion.live.protocol import ITEMS, JOINTS
-from latentmotion.motion.skeleton import METRES, Joint, Skeleton
+from latentmotion.motion.skeleton import Joint, Skeleton
+from latentmotion.motion.units import factor_between
 
 
 def measured_skeleton(model: Skeleton, positions: Float[np.ndarray, "segments 3"]) -> Skeleton | None:
     """The model's skeleton with the bone lengths of a suit's pose, in metres. Tips grow in proportion."""
-    place = dict(zip(SEGMENTS, positions / METRES.get(model.unit, 1.0), strict=True))
+    place = dict(zip(SEGMENTS, positions * (factor_between("m", model.unit) or 1), strict=True))
     names, own = model.names, np.linalg.norm(model.offsets, axis=1)
     lengths = {
         child: np.linalg.norm(place[names[child]] - place[names[parent]])

@@ -15,7 +15,8 @@ from latentmotion.motion.rotations import (
     matrix_to_quaternion,
     quaternion_to_matrix,
 )
-from latentmotion.motion.skeleton import METRES, QUATERNION, Joint, Skeleton
+from latentmotion.motion.skeleton import QUATERNION, Joint, Skeleton
+from latentmotion.motion.units import factor_between
 
 FRAMES_AT_ONCE = 512
 
@@ -68,8 +69,7 @@ class Rig:
         return cls(recording.skeleton, recording.channels, recording.units)
 
     def _scales(self, units: Sequence[str]) -> np.ndarray:
-        own = METRES.get(self.skeleton.unit)
-        scales = np.array([METRES[unit] / own if own and unit in METRES else 1.0 for unit in units])
+        scales = np.array([factor_between(unit, self.skeleton.unit) or 1.0 for unit in units])
         for column in self._angle_columns[self._angle_columns >= 0]:
             scales[column] = 1.0 if units[column] == "rad" else np.pi / 180
         return scales
@@ -156,6 +156,12 @@ def joint_positions(recording: Recording) -> Float[np.ndarray, "frames joints 3"
         frames = slice(first, first + FRAMES_AT_ONCE)
         positions[frames] = rig.positions(recording.values[frames])
     return positions
+
+
+def turning_rig(recording: Recording) -> Rig | None:
+    """The recording's rig, if any of its channels turn a joint."""
+    rig = Rig.of(recording) if recording.skeleton and recording.channels else None
+    return rig if rig is not None and len(rig.turned) else None
 
 
 def as_points(recording: Recording) -> Recording:

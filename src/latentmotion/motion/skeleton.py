@@ -10,7 +10,6 @@ from jaxtyping import Float
 
 from latentmotion.errors import InputError
 
-METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 QUATERNION = "quaternion"
 END_SUFFIX = "_End"
 _AXES = frozenset("XYZ")

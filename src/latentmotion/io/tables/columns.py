@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
+from latentmotion.io.names import name_key
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.units import split_unit
+from latentmotion.io.unit_names import split_unit
 
 
 class Role(Enum):
@@ -18,6 +19,7 @@ class Role(Enum):
     LABEL = "label"
     GROUP = "group"
     POINT = "point"
+    TEXT = "text"
 
 
 @dataclass(frozen=True)
@@ -33,35 +35,54 @@ _ID = "(?:u?id|no|nr|num|number|name|index|idx)?"
 _TIME = "(?:elapsed|rel|relative|unix|epoch|date|sample|frame)?(?:times?|timestamps?)(?:elapsed)?"
 _TIME_UNIT = "s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanoseconds"
 _ELAPSED = "(?:seconds|millis|milliseconds)(?:elapsed)?"
-_INDEX = "index|idx|(?:frame|sample|packet)?counter|unnamed0"
+# Such a number may name a point or a take; the order of the rows tells which.
+ANY_ID = re.compile("(?:sample|video|segment|window|instance|case|object|body)?id")
+_INDEX = r"index|idx|(?:frame|sample|packet)?counter|unnamed0\d*|level0"
 _HEADINGS = {
+    Role.POINT: rf"(?:keypoint|landmark|marker|joint|bodypart|track|individual|sensor){_ID}|{ANY_ID.pattern}",
     Role.TIME: rf"{_TIME}(?:{_TIME_UNIT})?|t(?:[mun]?s|sec)?|zeit|temps|date|{_ELAPSED}",
     Role.COUNTER: rf"(?:sub)?(?:frame|sample|packet|t?step|timestep|row)(?:s|count|{_ID})|{_INDEX}",
     Role.SEQUENCE: rf"(?:seq|sequence|take|trial|clip|recording|episode|session|rep|repetition|series){_ID}",
     Role.FILE: "file|filename|filepath|path",
     Role.LABEL: rf"(?:label|action|activity|class|gesture|exercise|movement)(?:label|{_ID})",
     Role.GROUP: rf"(?:group|subj|subject|performer|actor|participant|person|user){_ID}",
-    Role.POINT: rf"(?:keypoint|landmark|marker|joint|bodypart){_ID}",
     Role.CONTROL: r"control\d+",
 }
 _EXPRESSIONS = {role: re.compile(expression) for role, expression in _HEADINGS.items()}
-
-
-def name_key(heading: str) -> str:
-    """A heading without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", heading.casefold())
+# Words that a clock has somewhere in its heading, but that measurements may have too.
+_HINTS = {
+    Role.TIME: re.compile(r"\b(time|timestamp|stamp|elapsed|epoch|zeit|tiempo)\b|^(secs?|[mun]s|t rel)$"),
+    Role.COUNTER: re.compile(
+        r"\b(frames?|samples?|packets?|index|idx|count|counter|seq|id)\b|^(item|n|nr|no|f?num)$"
+    ),
+}
 
 
 def role_of(heading: str) -> Role:
     """A leading apostrophe marks a heading as a plain name, as it marks text in a spreadsheet."""
     name, unit = split_unit(heading)
-    if heading.startswith("'") and not heading.endswith("'"):
+    if _is_marked(heading):
         return Role.CHANNEL
-    role = next(
-        (role for role, known in _EXPRESSIONS.items() if known.fullmatch(name_key(name))), Role.CHANNEL
-    )
+    key = name_key(name)
+    role = next((role for role, known in _EXPRESSIONS.items() if known.fullmatch(key)), Role.CHANNEL)
     is_measured = unit and role is not Role.CONTROL and not (role is Role.TIME and unit in SECONDS)
     return Role.CHANNEL if is_measured else role
+
+
+def hinted_clock(heading: str) -> Role | None:
+    """The kind of clock that a heading such as `capture_time` or `video_frame` names, if its column rises."""
+    name, unit = split_unit(heading)
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
+    if _is_marked(heading) or (unit and unit not in SECONDS):
+        return None
+    if unit:
+        return Role.TIME
+    is_axis = words.endswith((" x", " y", " z"))
+    return next((role for role, hint in _HINTS.items() if hint.search(words) and not is_axis), None)
+
+
+def _is_marked(heading: str) -> bool:
+    return heading.startswith("'") and not heading.endswith("'")
 
 
 def time_unit_in(heading: str) -> str:
@@ -87,8 +108,5 @@ def chosen_roles(headings: list[str], options: ReadOptions) -> dict[int, Role]:
 
 def choices_in(options: ReadOptions) -> dict[Role, str]:
     roles = (Role.TIME, Role.SEQUENCE, Role.LABEL, Role.GROUP)
-    return {
-        role: str(choice)
-        for role in roles
-        if (choice := getattr(options, f"{role.value}_column")) is not None
-    }
+    choices = {role: getattr(options, f"{role.value}_column") for role in roles}
+    return {role: str(choice) for role, choice in choices.items() if choice is not None}

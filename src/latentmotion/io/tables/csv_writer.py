@@ -2,29 +2,16 @@
 
 import csv
 import io
-import re
 from pathlib import Path
 
 import numpy as np
 
-from latentmotion.io.tables.columns import Role, role_of
+from latentmotion.io.names import escape, is_formula, names_of, units_of
+from latentmotion.io.tables.columns import Role, hinted_clock, role_of
 from latentmotion.io.tables.numbers import is_word
 from latentmotion.io.text import write_text
-from latentmotion.io.units import known_unit, split_unit
+from latentmotion.io.unit_names import known_unit, split_unit
 from latentmotion.motion.recording import Recording
-
-# A spreadsheet may split a line at any of these marks, whichever one we meant.
-_FORMULA = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])""")
-_ESCAPED = re.compile(r"""^'(?!.*'$)|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
-
-
-def escape(text: object) -> str:
-    """Text on one line that no spreadsheet takes for a formula."""
-    return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", str(text)))
-
-
-def unescape(text: str) -> str:
-    return _ESCAPED.sub("", text) if "'" in text else text
 
 
 def format_rows(values: np.ndarray, separator: str, gap: str = "NaN") -> list[str]:
@@ -38,19 +25,12 @@ def write_table(path: Path, recording: Recording) -> None:
 
 def format_table(recording: Recording, separator: str = ",") -> str:
     """The time, the channels, then any controls, label and group. Bare values get no header."""
-    n_frames, n_channels = recording.values.shape
-    units = recording.units or [""] * n_channels
-    names = recording.channels or [f"channel {column + 1}" for column in range(n_channels)]
-    headings, numbers = (
-        [_heading(name, unit) for name, unit in zip(names, units, strict=True)],
-        [recording.values],
-    )
+    n_frames, units, numbers = len(recording), units_of(recording), [recording.values]
+    headings = list(map(_heading, names_of(recording), units, recording.values.T))
     if recording.times is not None:
         is_plain = recording.rate and recording.rate > 1 and n_frames > 1
-        headings, numbers = (
-            ["time" if is_plain else "time (s)", *headings],
-            [recording.times.round(9), *numbers],
-        )
+        headings.insert(0, "time" if is_plain else "time (s)")
+        numbers.insert(0, recording.times.round(9))
     if recording.controls is not None:
         headings += [f"control_{column + 1}" for column in range(recording.controls.shape[1])]
         numbers.append(recording.controls)
@@ -68,12 +48,11 @@ def format_table(recording: Recording, separator: str = ",") -> str:
     return output.getvalue()
 
 
-def _heading(name: str, unit: str) -> str:
+def _heading(name: str, unit: str, values: np.ndarray) -> str:
     """A name that would read as a clock, a number or a comment is marked as text."""
     heading = escape(name)
+    if known_unit(unit) or split_unit(name)[0] != name:
+        heading += f" ({unit if known_unit(unit) else '-'})"
+    is_clock = hinted_clock(heading) and (values[1:] > values[:-1]).all()
     is_plain = role_of(name) is Role.CHANNEL and is_word(name) and not name.startswith(("#", "%", "//", "'"))
-    if not is_plain and not _FORMULA.match(name):
-        heading = f"'{heading}"
-    if known_unit(unit):
-        return f"{heading} ({unit})"
-    return heading if split_unit(name)[0] == name else f"{heading} (-)"
+    return heading if is_formula(name) or (is_plain and not is_clock) else f"'{heading}"

@@ -9,7 +9,8 @@ from latentmotion.io.tables import captury, deeplabcut, mot, motive, trc, vicon,
 from latentmotion.io.tables.excel import load_workbook
 from latentmotion.io.tables.layout import find_layout
 from latentmotion.io.tables.plain import read_plain
-from latentmotion.io.tables.sheet import Sheet, split_text
+from latentmotion.io.tables.sheet import Sheet
+from latentmotion.io.tables.splitting import split_text
 from latentmotion.io.text import read_text
 from latentmotion.motion.recording import Recording
 
@@ -50,4 +51,4 @@ def _read_sheet(sheet: Sheet, options: ReadOptions) -> list[Recording]:
     if mark := _REQUIRED.get(Path(sheet.name).suffix.lower()):
         raise sheet.error(-1, f"the file ends without {mark}")
     layout = find_layout(sheet)
-    return [xsens.read(layout, options)] if xsens.is_export(layout) else read_plain(layout, options)
+    return xsens.read(layout, options) if xsens.is_export(layout) else read_plain(layout, options)

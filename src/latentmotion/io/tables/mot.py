@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from latentmotion.errors import InputError
-from latentmotion.io.messages import check_count
+from latentmotion.io.messages import check_count, lacks_rate
+from latentmotion.io.names import escape, names_of, unescape, units_of
 from latentmotion.io.options import ReadOptions
+from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
-from latentmotion.io.tables.csv_writer import escape, format_rows, unescape
-from latentmotion.io.tables.layout import check_widths, header_number
-from latentmotion.io.tables.numbers import is_number, read_numbers
-from latentmotion.io.tables.sequences import read_channels, with_clock
-from latentmotion.io.tables.sheet import Sheet
+from latentmotion.io.tables.csv_writer import format_rows
+from latentmotion.io.tables.numbers import header_number, is_number, read_numbers
+from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.text import write_text
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between
@@ -28,9 +27,9 @@ _VECTORS = {
 _TRANSLATION = re.compile(r"(?:_t[xyz]|_?trans(?:lation)?_?[xyz]|_[xyz]_?trans(?:lation)?)(?:_[lr])?$")
 # OpenSim works in SI units, and its tools name columns in these ways.
 _UNITS = {
-    re.compile(r"(?:torque|moment)(?:_[lr\d])?(?:_?m?[xyz])?$|_m[xyz]$"): "Nm",
+    re.compile(r"(?:torque|moment)(?:_[lr\d])?(?:_?m?[xyz])?$|(?:^|_)m[xyz]$"): "Nm",
     re.compile(r"force(?:_?[lr\d])?_p[xyz]$"): "m",
-    re.compile(r"force(?:(?:_?[lr\d])?_v[xyz])?$|_f[xyz]$"): "N",
+    re.compile(r"force(?:(?:_?[lr\d])?_v[xyz])?$|(?:^|_)f[xyz]$"): "N",
     _TRANSLATION: "m",
     re.compile(r"_(?:q[wxyz]|[xyz])$|activation|fiber_length|excitation"): "",
 }
@@ -55,6 +54,7 @@ def read(sheet: Sheet, end: int, options: ReadOptions) -> Recording:
     stated = {pair[0].lower(): (row, pair[1]) for row, pair in enumerate(pairs) if len(pair) == 2}
     texts = {key: value for key, (_, value) in stated.items()}
     headings = sheet.filled(end + 1)
+    headings = headings[0].split() if len(headings) == 1 else headings
     if is_number(headings[0]):
         raise sheet.error(end + 1, "the names of the columns are missing")
     parts = _VECTORS.get(texts.get("datatype", "").lower(), "").split()
@@ -67,7 +67,7 @@ def read(sheet: Sheet, end: int, options: ReadOptions) -> Recording:
     body = check_widths(sheet[end + 2 :], len(names))
     recording = read_channels(body, [Column(i, name, units[i]) for i, name in enumerate(names) if i != clock])
     for key in stated.keys() & {"nrows", "datarows"}:
-        check_count(sheet.name, header_number(sheet, *stated[key]), len(body))
+        check_count(sheet.place(stated[key][0]), header_number(sheet, *stated[key]), len(body))
     rate = header_number(sheet, *stated["datarate"]) if "datarate" in stated else None
     return with_clock(recording, body, read_numbers(body, [clock])[:, 0], rate or None)
 
@@ -91,10 +91,8 @@ def _implied_units(names: list[str], header: list[str], in_degrees: str) -> list
 def write_mot(path: Path, recording: Recording) -> None:
     """OpenSim takes one unit for all angles, and metres for translations, so those are converted."""
     if recording.times is None:
-        raise InputError(f"{path}: MOT needs a frame rate, and {recording.name} has none; give the rate")
-    n_frames, n_channels = recording.values.shape
-    names = recording.channels or [f"channel{column + 1}" for column in range(n_channels)]
-    units = recording.units or [""] * n_channels
+        raise lacks_rate(f"{path}: MOT", recording)
+    (n_frames, n_channels), names, units = recording.values.shape, names_of(recording), units_of(recording)
     angle = "deg" if "deg" in units else "rad"
     wanted = ["m" if _TRANSLATION.search(name.lower()) else angle for name in names]
     factors = [

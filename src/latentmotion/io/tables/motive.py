@@ -3,13 +3,13 @@
 from collections import Counter
 
 from latentmotion.io.messages import check_count, listed, warn
+from latentmotion.io.names import spread_names
 from latentmotion.io.options import ReadOptions
+from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
-from latentmotion.io.tables.layout import check_widths, header_number
-from latentmotion.io.tables.numbers import read_numbers
-from latentmotion.io.tables.sequences import read_channels, with_clock
-from latentmotion.io.tables.sheet import Sheet
-from latentmotion.io.units import spell_unit
+from latentmotion.io.tables.numbers import header_number, read_numbers
+from latentmotion.io.tables.sheet import Sheet, check_widths
+from latentmotion.io.unit_names import spell_unit
 from latentmotion.motion.recording import Recording
 
 
@@ -30,13 +30,20 @@ def read(sheet: Sheet, top: int, options: ReadOptions) -> Recording:
     rows = [sheet.cells(row, width) for row in (types, types + 1, header - 1, header)]
     body = check_widths(sheet[header + 1 :], width, shortest=2, step=3)
     recording = read_channels(body, _columns(sheet.name, rows, stated))
-    check_count(sheet.name, header_number(sheet, top, stated.get("total exported frames")), len(body))
+    check_count(sheet.place(top), header_number(sheet, top, stated.get("total exported frames")), len(body))
     rate = header_number(sheet, top, stated.get("export frame rate") or stated.get("capture frame rate"))
     return with_clock(recording, body, read_numbers(body, [1])[:, 0], rate or None)
 
 
 def _columns(file: str, rows: list[list[str]], stated: dict[str, str]) -> list[Column]:
     types, names, kinds, axes = rows
+    types, names = spread_names(types), spread_names(names)
+    # A skeleton is named after its person, and would not match other people's takes.
+    people = {
+        name.partition(":")[0] for kind, name in zip(types, names, strict=False) if kind.lower() == "bone"
+    }
+    if len(people) == 1:
+        names = [name.removeprefix(f"{min(people)}:") for name in names]
     length = spell_unit(stated.get("length units", ""))
     turning = ("q", "") if stated.get("rotation type", "quaternion").lower() == "quaternion" else ("r", "deg")
     prefixes = {"position": ("", length), "rotation": turning}

@@ -7,28 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from latentmotion.io.fast_numbers import NUMBERS_AT_ONCE, RowParser
 from latentmotion.io.messages import quoted
-from latentmotion.io.tables.sheet import NUMBER, Sheet
+from latentmotion.io.tables.sheet import Sheet
 
-GAPS = frozenset(
-    [
-        "",
-        "-",
-        "--",
-        "?",
-        "nan",
-        "-nan",
-        "na",
-        "n/a",
-        "#n/a",
-        "null",
-        "none",
-        "-nan(ind)",
-        "1.#qnan",
-        "-1.#ind",
-    ]
-)
-_INFINITIES = frozenset(["inf", "-inf", "+inf", "infinity", "-infinity"])
+NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
+_C_GAPS = ("-nan", "-nan(ind)", "1.#qnan", "-1.#ind")
+GAPS = frozenset(["", "-", "--", "?", "nan", "na", "n/a", "#n/a", "null", "none", *_C_GAPS])
+_SPELT = {word: float(word) for word in ("inf", "-inf", "+inf", "infinity", "-infinity")}
+_SPELT |= {"true": 1.0, "false": 0.0}
 # Either one and a bit, or over a thousand.
 _TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 # A whole cell that is a number only if the mark is the decimal one.
@@ -42,13 +29,12 @@ _SURELY_DECIMAL = {
 _SPELLING = str.maketrans({"−": "-", "d": "e", "D": "e"} | dict.fromkeys(" '’\u00a0\u202f\u2009"))
 # Meant as a number, like `(1.5)` or `2.5 mm`: its column is refused by line, not passed over as text.
 _DRESSED_NUMBER = re.compile(r"\W{0,2}\d+[.,]\d+ ?\D{1,6}")
-_ROWS_AT_ONCE = 2048
 # Clocks lie in the first columns, and are read without a pass over the rest of each row.
 _FIRST_FEW = 4
 
 
 def is_number(cell: str) -> bool:
-    return NUMBER.fullmatch(cell) is not None or cell.lower() in _INFINITIES
+    return NUMBER.fullmatch(cell) is not None or cell.lower() in _SPELT
 
 
 def is_word(cell: str) -> bool:
@@ -59,7 +45,7 @@ def parse_number(cell: str, decimal: str | None = None) -> float | None:
     """NaN for a gap, None for a word. Without a `decimal` mark, the last one in the cell counts."""
     cell = cell.strip()
     if not NUMBER.fullmatch(cell):
-        return math.nan if cell.lower() in GAPS else float(cell) if cell.lower() in _INFINITIES else None
+        return math.nan if cell.lower() in GAPS else _SPELT.get(cell.lower())
     if decimal is None or not _TWO_READINGS.fullmatch(cell):
         last = "," if cell.rfind(",") > cell.rfind(".") else "."
         decimal = last if cell.count(last) <= 1 else ".,".replace(last, "")
@@ -67,6 +53,17 @@ def parse_number(cell: str, decimal: str | None = None) -> float | None:
         return float(cell.translate(_SPELLING).replace(".,".replace(decimal, ""), "").replace(decimal, "."))
     except ValueError:
         return None
+
+
+def header_number(sheet: Sheet, row: int, cell: str | None) -> float | None:
+    """A rate or count that a header states; None if it is left out."""
+    if not cell or cell.lower() in GAPS:
+        return None
+    # Counts are whole, and a rate with three decimals is far commoner than one with a thousands mark.
+    value = parse_number(cell)
+    if value is None or not 0 <= value < math.inf:
+        raise sheet.error(row, f"the header has {quoted(cell)} where a rate or count belongs")
+    return value
 
 
 def holds_numbers(sheet: Sheet, columns: Sequence[int]) -> list[bool]:
@@ -93,19 +90,16 @@ def _filled_cells(sheet: Sheet, columns: Sequence[int]) -> dict[int, list[str]]:
 def read_numbers(sheet: Sheet, columns: Sequence[int]) -> np.ndarray:
     """These columns as an array, with NaN for gaps. Any other cell that is not a finite number is refused."""
     decimal = _decimal_mark(sheet)
-    if max(columns) < _FIRST_FEW:
-        sheet = replace(
-            sheet, rows=["\t".join(row.split("\t", _FIRST_FEW)[:_FIRST_FEW]) for row in sheet.rows]
-        )
-    values = np.empty((len(sheet), len(columns)))
-    for first in range(0, len(sheet), _ROWS_AT_ONCE):
-        block = sheet[first : first + _ROWS_AT_ONCE]
+    if (n_cells := max(columns) + 1) <= _FIRST_FEW:
+        sheet = replace(sheet, rows=["\t".join(row.split("\t", n_cells)[:n_cells]) for row in sheet.rows])
+    values, parser = np.empty((len(sheet), len(columns))), RowParser("\t")
+    step = NUMBERS_AT_ONCE // n_cells + 1
+    for first in range(0, len(sheet), step):
+        block = sheet[first : first + step]
         try:
-            values[first : first + len(block)] = _read_clean(block, columns, decimal)
+            values[first : first + step] = _read_clean(block, columns, decimal, parser)
         except ValueError:
-            values[first : first + len(block)] = [
-                _read_row(block, row, columns, decimal) for row in range(len(block))
-            ]
+            values[first : first + step] = [_read_row(block, i, columns, decimal) for i in range(len(block))]
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise sheet.error(row, f"column {columns[column] + 1} is infinite; leave the cell empty for a gap")
@@ -125,16 +119,19 @@ def _decimal_mark(sheet: Sheet) -> str | None:
     return "," if not marks and sheet.separator == ";" else None
 
 
-def _read_clean(block: Sheet, columns: Sequence[int], decimal: str | None) -> np.ndarray:
-    """NumPy's compiled parser, for rows with nothing but numbers and empty cells in these columns."""
-    text = "\t" + "\t\n\t".join(block.rows) + "\t"
+def _read_clean(block: Sheet, columns: Sequence[int], decimal: str | None, parser: RowParser) -> np.ndarray:
+    """Compiled parsers, for rows with nothing but numbers and empty cells in these columns."""
+    rows = block.rows
     if decimal != ".":
-        # A point may part thousands here; as a comma it makes NumPy fail, and the careful path decides.
-        text = text.translate({ord(","): ".", ord("."): ","}) if decimal else text.replace(".", ",")
-    text = text.replace("\t\t", "\tnan\t").replace("\t\t", "\tnan\t")
-    return np.loadtxt(
-        text.split("\n"), delimiter="\t", comments=None, usecols=[c + 1 for c in columns], ndmin=2
-    )
+        # A point may part thousands here; as a comma it makes both fail, and the careful path decides.
+        marks = str.maketrans(",.", ".,") if decimal else str.maketrans(".", ",")
+        rows = "\n".join(rows).translate(marks).split("\n")
+    table = parser.parse([row.encode() for row in rows], rows[0].count("\t") + 1)
+    if table is not None and table.shape[1] > max(columns):
+        return table.take(columns, axis=1)
+    text = ("\t" + "\t\n\t".join(rows) + "\t").replace("\t\t", "\tnan\t").replace("\t\t", "\tnan\t")
+    usecols = [column + 1 for column in columns]
+    return np.loadtxt(text.split("\n"), delimiter="\t", comments=None, usecols=usecols, ndmin=2)
 
 
 def _read_row(sheet: Sheet, row: int, columns: Sequence[int], decimal: str | None) -> list[float]:

@@ -1,114 +1,80 @@
 """From a table's columns to its recordings."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from latentmotion.errors import InputError
-from latentmotion.io.clock import is_even, rate_of, warn_of_jumps
-from latentmotion.io.frame_rows import distinct
-from latentmotion.io.messages import quoted, warn
+from latentmotion.io.messages import NoRecordingError, listed, warn
+from latentmotion.io.names import unescape
+from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column, Role
-from latentmotion.io.tables.csv_writer import unescape
-from latentmotion.io.tables.layout import channel_name
-from latentmotion.io.tables.numbers import read_numbers
+from latentmotion.io.tables.long_form import name_points, point_names, telling_columns, widened
+from latentmotion.io.tables.numbers import holds_numbers
 from latentmotion.io.tables.sheet import Sheet
-from latentmotion.io.tables.stamps import read_stamps
+from latentmotion.io.tables.stamps import Clock
 from latentmotion.motion.recording import Recording
 
-# A long table whose points each appear in few frames would grow out of all proportion as a wide one.
-_SPARSEST = 50
-
-
-def read_channels(body: Sheet, columns: list[Column]) -> Recording:
-    """The values, names and units of these columns."""
-    if not body.rows or not columns:
-        raise InputError(f"{body.name}: has a header, but no {'channels' if body.rows else 'rows'}")
-    is_named = any(column.name for column in columns)
-    names = distinct(column.name or f"column {column.index + 1}" for column in columns)
-    units = [column.unit for column in columns]
-    values = read_numbers(body, [column.index for column in columns])
-    return Recording(values, names if is_named else None, units if any(units) else None, source=body.name)
-
-
-def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float | None) -> Recording:
-    """The recording with these stamps in seconds, and the rate that the file states or that they show."""
-    if np.isnan(times).any():
-        raise body.error(int(np.isnan(times).argmax()), "has no time or frame number")
-    if (backwards := np.flatnonzero(np.diff(times) < 0)).size:
-        raise body.error(
-            backwards[0] + 1, "the time goes backwards; a table of takes needs a sequence_column"
-        )
-    shown = rate_of(times)
-    if rate and shown and abs(shown / rate - 1) > 0.05 and is_even(times):
-        warn(f"{recording.name}: states {rate:g} Hz, but its rows come at {shown:g} Hz, which is used")
-        rate = shown
-    rate = rate or shown
-    if rate:
-        warn_of_jumps(recording.name, times, rate)
-    return recording.replace(rate=rate, times=times)
-
-
-def with_counter(recording: Recording, body: Sheet, counts: np.ndarray, rate: float | None) -> Recording:
-    """The recording with the times that a frame counter gives, if there is a rate and the counter rises."""
-    steps = np.diff(counts)
-    if rate is None or not len(steps) or not (steps > 0).all():
-        return recording.replace(rate=rate)
-    return with_clock(
-        recording, body, (counts - counts[0]) / np.quantile(steps, 0.25, method="lower") / rate, rate
-    )
+_KEYS = (Role.SEQUENCE, Role.FILE, Role.GROUP)
 
 
 def split_sequences(
-    body: Sheet, columns: list[Column], rate: float | None, given_rate: float | None
+    body: Sheet, columns: list[Column], clock: Clock | None, rate: float | None, given_rate: float | None
 ) -> list[Recording]:
     """One recording for each sequence in the table. `rate` is the file's own, `given_rate` the user's."""
-    having = {role: [column for column in columns if column.role is role] for role in Role}
-    whole = read_channels(body, having[Role.CHANNEL])
-    if having[Role.CONTROL]:
-        whole = whole.replace(controls=read_channels(body, having[Role.CONTROL]).values)
-    stamps, is_seconds = _clock(body, having[Role.TIME], having[Role.COUNTER])
-    keys = [
-        read_texts(body, [column])
-        for role in (Role.SEQUENCE, Role.FILE, Role.GROUP)
-        for column in having[role]
-    ]
-    labels, groups, points = (read_texts(body, having[role]) for role in (Role.LABEL, Role.GROUP, Role.POINT))
-    pieces = _pieces(len(body), [key for key in keys if key is not None], stamps, labels, points is not None)
+    texts = {column: _read_texts(body, column) for column in columns if column.role in (*_KEYS, Role.LABEL)}
+    keys = [_carried_down(texts[column]) for role in _KEYS for column in texts if column.role is role]
+    labels, groups = (
+        next((texts[column] for column in texts if column.role is role), None)
+        for role in (Role.LABEL, Role.GROUP)
+    )
+    telling = telling_columns(body, columns, [clock.stamps, *keys, *texts.values()]) if clock else []
+    points = point_names(body, telling) if clock and name_points(telling, clock.stamps) else None
+    if points is None:
+        keys += [_read_texts(body, column) for column in telling]
+    whole = _read_whole(body, [column for column in columns if column not in telling])
+    pieces = _pieces(len(body), keys, clock.stamps if clock else None, labels, is_long=points is not None)
     recordings = []
     for rows, name in zip(pieces, _names(body, pieces, keys[0] if keys else None), strict=True):
-        piece = whole.replace(
-            values=whole.values[rows],
-            controls=None if whole.controls is None else whole.controls[rows],
-            source=name,
-        )
-        piece = with_labels(piece, *(None if texts is None else texts[rows] for texts in (labels, groups)))
-        if points is not None and stamps is not None and len(set(stamps[rows])) < len(rows):
-            piece, firsts = _widened(piece, body.take(rows.tolist()), stamps[rows], points[rows])
+        piece = whole if len(pieces) == 1 else _rows_of(whole, rows).replace(source=name)
+        piece = _with_labels(piece, *(None if cells is None else cells[rows] for cells in (labels, groups)))
+        if clock and points is not None:
+            piece, firsts = widened(piece, body.take(rows.tolist()), clock.stamps[rows], points[rows])
             rows = rows[firsts]
-        if stamps is None:
+        if clock is None:
             recordings.append(piece.replace(rate=rate))
-        elif is_seconds:
-            recordings.append(with_clock(piece, body.take(rows.tolist()), stamps[rows], None))
+        elif clock.is_seconds:
+            recordings.append(with_clock(piece, body.take(rows.tolist()), clock.stamps[rows], clock.rate))
         else:
-            recordings.append(with_counter(piece, body.take(rows.tolist()), stamps[rows], rate or given_rate))
+            own = body.take(rows.tolist())
+            recordings.append(with_counter(piece, own, clock.stamps[rows], rate or given_rate))
     return recordings
 
 
-def _clock(body: Sheet, times: list[Column], counters: list[Column]) -> tuple[np.ndarray | None, bool]:
-    """The first clock in seconds that moves, or else the first other one."""
-    clocks = [read_stamps(body, column) for column in times]
-    clocks += [(read_numbers(body, [column.index])[:, 0], False) for column in counters[:1]]
-    moving = [clock for clock in clocks if len(body) == 1 or np.ptp(clock[0]) > 0]
-    return max(moving, key=lambda clock: clock[1], default=(None, False))
+def _read_whole(body: Sheet, columns: list[Column]) -> Recording:
+    """The channels and controls of all rows. A column of numbers that turns out to name no point is one."""
+    unused = [column for column in columns if column.role is Role.POINT]
+    is_numeric = dict(zip(unused, holds_numbers(body, [column.index for column in unused]), strict=True))
+    columns = [replace(column, role=Role.CHANNEL) if is_numeric.get(column) else column for column in columns]
+    having = {role: [column for column in columns if column.role is role] for role in Role}
+    if not having[Role.CHANNEL]:
+        raise NoRecordingError(f"{body.name}: has no column of measurements")
+    if left_out := having[Role.TEXT] + having[Role.POINT]:
+        names = (column.name or f"column {column.index + 1}" for column in left_out)
+        warn(f"{body.name}: left out, as not measurements: {listed(names)}")
+    controls = read_channels(body, having[Role.CONTROL]).values if having[Role.CONTROL] else None
+    return read_channels(body, having[Role.CHANNEL]).replace(controls=controls)
 
 
-def read_texts(body: Sheet, columns: list[Column]) -> np.ndarray | None:
-    """The first column's cells. Those that differ only in letter case get their commonest spelling."""
-    if not columns:
-        return None
-    texts = body.texts(columns[0].index)
+def _rows_of(whole: Recording, rows: np.ndarray) -> Recording:
+    controls = None if whole.controls is None else whole.controls[rows]
+    return whole.replace(values=whole.values[rows], controls=controls)
+
+
+def _read_texts(body: Sheet, column: Column) -> np.ndarray:
+    """The column's cells. Those that differ only in letter case get their commonest spelling."""
+    texts = body.texts(column.index)
     spellings = {text.casefold(): unescape(text) for text, _ in reversed(Counter(texts).most_common())}
     return np.array([spellings[text.casefold()] for text in texts])
 
@@ -118,10 +84,10 @@ def _pieces(
 ) -> list[np.ndarray]:
     """The rows of each sequence. A take's number is often used again, for another action or further down."""
     members: dict[tuple[str, ...], list[int]] = {}
-    for row, key in enumerate(zip(*map(_carried_down, keys), strict=True)):
+    for row, key in enumerate(zip(*keys, strict=True)):
         members.setdefault(key, []).append(row)
     pieces = []
-    for rows in map(np.array, members.values() or [range(n_rows)]):
+    for rows in [np.array(rows) for rows in members.values()] or [np.arange(n_rows)]:
         is_new = np.diff(rows) > 1
         if stamps is not None:
             is_new |= labels is not None and labels[rows[1:]] != labels[rows[:-1]]
@@ -146,33 +112,10 @@ def _names(body: Sheet, pieces: list[np.ndarray], keys: np.ndarray | None) -> li
     ]
 
 
-def with_labels(piece: Recording, labels: np.ndarray | None, groups: np.ndarray | None) -> Recording:
+def _with_labels(piece: Recording, labels: np.ndarray | None, groups: np.ndarray | None) -> Recording:
     if groups is not None:
         piece = piece.replace(group=str(groups[0]) or None)
     if labels is None:
         return piece
     is_one = (labels[1:] == labels[0]).all() or (labels[1:] == "").all()
     return piece.replace(label=str(labels[0]) or None) if is_one else piece.replace(frame_labels=labels)
-
-
-def _widened(
-    piece: Recording, body: Sheet, stamps: np.ndarray, points: np.ndarray
-) -> tuple[Recording, np.ndarray]:
-    """A row per frame and point, as a row per frame; and the first row of each frame."""
-    _, firsts, frames = np.unique(stamps, return_index=True, return_inverse=True)
-    places = {point: place for place, point in enumerate(dict.fromkeys(points))}
-    slots = frames * len(places) + np.array([places[point] for point in points])
-    if len(repeats := np.setdiff1d(np.arange(len(slots)), np.unique(slots, return_index=True)[1])):
-        raise body.error(repeats[0], f"{quoted(points[repeats[0]])} appears twice in one frame")
-    if len(firsts) * len(places) > _SPARSEST * len(slots):
-        raise body.error(0, "most points are missing from most frames")
-    values = np.full((len(firsts) * len(places), piece.values.shape[1]), np.nan)
-    values[slots] = piece.values
-    wide = piece.replace(
-        values=values.reshape(len(firsts), -1),
-        channels=[channel_name(point, name) for point in places for name in piece.channels or ()],
-        units=piece.units and list(piece.units) * len(places),
-        frame_labels=None if piece.frame_labels is None else piece.frame_labels[firsts],
-        controls=None if piece.controls is None else piece.controls[firsts],
-    )
-    return wide, firsts

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from unicodedata import normalize
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import NoRecordingError
-from latentmotion.io.units import split_unit
 
-NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
-_PLAIN_NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(?:[eEdD][-+]?\d+)?")
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_SAMPLE_ROWS = 12
-_END = "\0"
+SAMPLE_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -58,7 +49,7 @@ class Sheet:
 
     def sample(self) -> Sheet:
         """A few rows from all over the sheet."""
-        return self[:: max(1, len(self) // _SAMPLE_ROWS)]
+        return self[:: max(1, len(self) // SAMPLE_ROWS)]
 
     def cells(self, row: int, width: int = 0) -> list[str]:
         """The cells of a row, padded with empty ones to at least `width`."""
@@ -80,78 +71,35 @@ class Sheet:
         )
         return next((index for index, head in enumerate(heads) if head.startswith(starts)), None)
 
+    def place(self, row: int) -> str:
+        return f"{self.name}, line {self.lines[row]}"
+
     def error(self, row: int, cause: str) -> InputError:
-        return InputError(f"{self.name}, line {self.lines[row]}: {cause}")
+        return InputError(f"{self.place(row)}: {cause}")
 
 
 def join_cells(cells: Iterable[str]) -> str:
     return "\t".join(cell.replace("\t", " ").replace("\n", " ") for cell in cells)
 
 
-def split_text(name: str, text: str) -> Sheet:
-    """Delimited text as a sheet, whichever separator it uses."""
-    if _END in text:
-        line = text.count("\n", 0, text.index(_END)) + 1
-        raise InputError(f"{name}, line {line}: holds a zero byte, so it is not text")
-    lines = normalize("NFC", text).split("\n")
-    if hint := re.fullmatch(r'"?sep=(.)"?[,;\t ]*', lines[0], re.IGNORECASE):
-        lines[0] = ""
-    separator = _separator_of(lines, hint[1] if hint else None)
-    if '"' in text:
-        sheet = Sheet.of(name, _unquoted(name, lines, separator), separator)
-    else:
-        sheet = Sheet.of(name, enumerate((_with_tabs(line, separator) for line in lines), 1), separator)
-    if not sheet.rows:
-        raise NoRecordingError(f"{name}: is empty")
-    return sheet
+def check_widths(body: Sheet, width: int, *, shortest: int | None = None, step: int = 1) -> Sheet:
+    """The body with `width` cells or more in every row. Cells past the width must be empty.
 
-
-def _with_tabs(line: str, separator: str) -> str:
-    if separator == " ":
-        return "\t".join(line.split())
-    return line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
-
-
-def _unquoted(name: str, lines: list[str], separator: str) -> Iterator[tuple[int, str]]:
-    spaced = (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines
-    reader = csv.reader([*(f"{line}\n" for line in spaced), _END], delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if cells == [_END]:
-                return
-            if reader.line_num <= len(lines):
-                yield line, join_cells(cells)
-                line = reader.line_num + 1
-    except csv.Error:
-        pass
-    raise InputError(f"{name}, line {line}: a quotation mark is never closed")
-
-
-def _separator_of(lines: list[str], hint: str | None) -> str:
-    """The separator that leaves the most digits in cells that are numbers: `1,5;2,5` is two of them."""
-    filled = [line for line in lines if line.strip()]
-    sample = [line[:400] for line in filled[:: max(1, len(filled) // _SAMPLE_ROWS)] + filled[-3:]]
-    scores = {mark: _score(sample, mark) for mark in dict.fromkeys((*(hint or ""), *_SEPARATORS))}
-    best = max(scores, key=scores.__getitem__)
-    # Under a heading of one word, `1,5` is a column of decimals.
-    if (
-        best == ","
-        and hint is None
-        and split_unit(filled[0].strip())[0].isidentifier()
-        and all(_PLAIN_NUMBER.fullmatch(line) for line in sample if line != filled[0])
-    ):
-        return ";" if all(line.count(",") <= 1 for line in sample) else best
-    return best
-
-
-def _score(lines: list[str], separator: str) -> tuple[int, int]:
-    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-    rows = [line.split() for line in lines] if separator == " " else rows
-    cells = [cell.strip(' \t"') for row in rows if len(row) > 1 for cell in row]
-    numbers = [cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell) and NUMBER.fullmatch(cell)]
-    n_digits = sum(map(len, numbers))
-    if separator != " ":
-        return n_digits, sum(len(row) > 1 for row in rows)
-    # Splitting at blanks loses empty cells and finds numbers in titles, so it must win clearly.
-    return n_digits * 2 // 3 if 2 * len(numbers) > sum(cell.lower() != "nan" for cell in cells) else 0, 0
+    Formats that let a row end early, after `shortest` cells and a multiple of `step` more, have it padded.
+    """
+    rows = list(body.rows)
+    counts = [row.count("\t") + 1 for row in rows]
+    is_closed = counts.count(width + 1) > max(len(rows) / 2, 1)
+    if step > 1 and len(rows) > 1 and min(counts[:-1]) >= width:
+        shortest = None  # A last row that alone is short has been cut.
+    for index, (row, n_cells) in enumerate(zip(body.rows, counts, strict=True)):
+        if n_cells > width:
+            n_cells = max(width, row.rstrip().count("\t") + 1)
+        elif n_cells == width and is_closed and row.endswith("\t"):
+            n_cells -= 1  # Its last separator closes the row, as in the others, so a cell has been lost.
+        elif shortest is not None and n_cells >= shortest and (n_cells - shortest) % step == 0:
+            rows[index], n_cells = row + "\t" * (width - n_cells), width
+        if n_cells != width:
+            hint = "; the file seems to be cut short" if index == len(rows) - 1 and n_cells < width else ""
+            raise body.error(index, f"has {n_cells} cells, where the table has {width} columns{hint}")
+    return replace(body, rows=rows)

@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import check_count, listed, warn
+from latentmotion.io.markers import point_columns, without_zeroed_markers
+from latentmotion.io.messages import check_count, lacks_rate, listed, warn
+from latentmotion.io.names import escape, names_of, unescape, units_of
 from latentmotion.io.options import ReadOptions
+from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column
-from latentmotion.io.tables.csv_writer import escape, format_rows, unescape
-from latentmotion.io.tables.layout import check_widths, header_number
-from latentmotion.io.tables.numbers import is_number, read_numbers
-from latentmotion.io.tables.sequences import read_channels, with_clock, with_counter
-from latentmotion.io.tables.sheet import Sheet
+from latentmotion.io.tables.csv_writer import format_rows
+from latentmotion.io.tables.numbers import header_number, is_number, read_numbers
+from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.text import write_text
-from latentmotion.io.units import spell_unit
-from latentmotion.motion.kinematics import Rig, as_points
+from latentmotion.io.unit_names import spell_unit
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between, measure_of
 
@@ -25,7 +25,7 @@ _NO_UNIT = "unknown"
 
 def find_header(sheet: Sheet) -> int | None:
     keys = sheet.find("datarate\t", "datarate ", within=12)
-    return None if keys is None else sheet.find("frame#", "frame #", within=keys + 6)
+    return None if keys is None else sheet.find("frame#", "frame #", "frame\t", within=keys + 6)
 
 
 def read(sheet: Sheet, header: int, options: ReadOptions) -> Recording:
@@ -38,7 +38,7 @@ def read(sheet: Sheet, header: int, options: ReadOptions) -> Recording:
     )
     has_axes = header + 1 < len(sheet) and not is_number(sheet.cells(header + 1)[0])
     n_axes = sum(map(bool, sheet.cells(header + 1))) if has_axes else 0
-    names = _marker_names(sheet.filled(header)[2:], n_axes // 3)
+    names = _marker_names(sheet.filled(header)[2:], n_axes // 3, n_markers)
     # Space-separated rows cannot show which marker is absent, so they must be whole.
     shortest = None if sheet.separator == " " else 2
     body = check_widths(sheet[header + 1 + has_axes :], 2 + 3 * len(names), shortest=shortest, step=3)
@@ -48,28 +48,35 @@ def read(sheet: Sheet, header: int, options: ReadOptions) -> Recording:
         for i, name in enumerate(names)
         for j, axis in enumerate("xyz")
     ]
-    recording = read_channels(body, columns)
-    check_count(sheet.name, n_frames, len(body))
-    check_count(sheet.name, n_markers, len(names), "markers")
+    recording = without_zeroed_markers(read_channels(body, columns))
+    check_count(sheet.place(keys + 1), n_frames, len(body))
+    check_count(sheet.place(keys + 1), n_markers, len(names), "markers")
     frames, times = read_numbers(body, [0, 1]).T
-    if rate and len(times) > 1 and not np.nan_to_num(times).any():
+    # Scripts often fill the time column with zeros, frame numbers or milliseconds.
+    if rate and rate > 1 and len(times) > 1 and not 0 < np.median(np.diff(np.nan_to_num(times))) < 1:
         return with_counter(recording, body, frames, rate)
     return with_clock(recording, body, times, rate or None)
 
 
-def _marker_names(cells: list[str], at_least: int) -> list[str]:
-    """A name stands over its three columns, or the names follow each other with no room between them."""
+def _marker_names(cells: list[str], n_columns: int, declared: float | None) -> list[str]:
+    """A name stands over its three columns or over each of them, or the names just follow each other."""
     names = list(filter(None, cells)) if any(cells[1::3] + cells[2::3]) else cells[::3]
-    names += [""] * (at_least - len(names))
+    if len(names) == 3 * (declared or 0) and all(name[-1:] in ("x", "X") for name in names[::3]):
+        names = [name[:-1].rstrip("_. ") for name in names[::3]]
+    elif len(names) == 1 and len(names[0].split()) == declared:
+        names = names[0].split()
+    names += [""] * (n_columns - len(names))
     return [unescape(name) or f"marker{number}" for number, name in enumerate(names, 1)]
 
 
 def write_trc(path: Path, recording: Recording) -> None:
     """Channels `Name_x`, `Name_y` and `Name_z` become a marker. Joint rotations become joint positions."""
+    # Reading a table would otherwise wait for the import of the kinematics.
+    from latentmotion.motion.kinematics import as_points, turning_rig
+
     if recording.rate is None or recording.times is None:
-        raise InputError(f"{path}: TRC needs a frame rate, and {recording.name} has none; give the rate")
-    if recording.skeleton and recording.channels and len(Rig.of(recording).turned):
-        recording = as_points(recording)
+        raise lacks_rate(f"{path}: TRC", recording)
+    times, recording = recording.times, as_points(recording) if turning_rig(recording) else recording
     names, values, unit = _markers(path, recording)
     rate, n_frames = f"{recording.rate:.10g}", len(recording)
     lines = [
@@ -80,24 +87,19 @@ def write_trc(path: Path, recording: Recording) -> None:
         "\t\t" + "\t".join(f"{axis}{number}" for number in range(1, len(names) + 1) for axis in "XYZ"),
         "",
     ]
-    rows = format_rows(np.column_stack([np.round(np.asarray(recording.times), 9), values]), "\t")
+    rows = format_rows(np.column_stack([times.round(9), values]), "\t")
     write_text(path, "\n".join([*lines, *(f"{number}\t{row}" for number, row in enumerate(rows, 1)), ""]))
 
 
 def _markers(path: Path, recording: Recording) -> tuple[list[str], np.ndarray, str]:
     """The markers' names, and their coordinates in one unit of length."""
-    channels = recording.channels or [f"column {i + 1}" for i in range(recording.values.shape[1])]
-    units = recording.units or [""] * len(channels)
-    axes: dict[str, dict[str, int]] = {}
-    for column, (name, unit) in enumerate(zip(channels, units, strict=True)):
-        if (
-            name[-2:-1] in ("_", ".", " ")
-            and name[-1] in "xyzXYZ"
-            and (not unit or measure_of(unit)[0] == "length")
-        ):
-            axes.setdefault(name[:-2], {})[name[-1].lower()] = column
-    markers = {name: found for name, found in axes.items() if len(found) == 3}
-    columns = [found[axis] for found in markers.values() for axis in "xyz"]
+    channels, units = names_of(recording), units_of(recording)
+    markers = {
+        name: columns
+        for name, columns in point_columns(recording).items()
+        if all(measure_of(units[column])[0] in ("", "length") for column in columns)
+    }
+    columns = [column for found in markers.values() for column in found]
     if others := [channels[column] for column in sorted(set(range(len(channels))) - set(columns))]:
         raise InputError(
             f"{path}: TRC holds only points named Name_x, Name_y and Name_z, "
@@ -106,8 +108,5 @@ def _markers(path: Path, recording: Recording) -> tuple[list[str], np.ndarray, s
     unit = next(filter(None, units), "")
     if not unit:
         warn(f"{path}: {recording.name} states no unit of length, which other programs need; give the units")
-    return (
-        list(markers),
-        recording.values[:, columns] * [factor_between(units[i], unit) for i in columns],
-        unit,
-    )
+    factors = [factor_between(units[column], unit) for column in columns]
+    return list(markers), recording.values[:, columns] * factors, unit

@@ -6,13 +6,13 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.messages import listed, quoted
+from latentmotion.io.names import channel_name, spread_names
 from latentmotion.io.options import ReadOptions
+from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
-from latentmotion.io.tables.layout import channel_name, check_widths, header_number, spread_names
-from latentmotion.io.tables.numbers import is_number, read_numbers
-from latentmotion.io.tables.sequences import read_channels, with_clock
-from latentmotion.io.tables.sheet import Sheet
-from latentmotion.io.units import spell_unit
+from latentmotion.io.tables.numbers import header_number, is_number, read_numbers
+from latentmotion.io.tables.sheet import Sheet, check_widths
+from latentmotion.io.unit_names import spell_unit
 from latentmotion.motion.recording import Recording
 
 # In the order in which one is chosen by default.
@@ -27,11 +27,14 @@ def _title_of(sheet: Sheet, row: int) -> str | None:
 
 def find_header(sheet: Sheet) -> int | None:
     rows = range(min(len(sheet) - 1, 12))
-    return next((row for row in rows if _title_of(sheet, row) and _states_a_rate(sheet, row + 1)), None)
+    return next((row for row in rows if _title_of(sheet, row) and _opens_a_section(sheet, row + 1)), None)
 
 
-def _states_a_rate(sheet: Sheet, row: int) -> bool:
+def _opens_a_section(sheet: Sheet, row: int) -> bool:
+    """A title is followed by a rate or, in the sections that hold no frames, by the columns' names."""
     cells = sheet.filled(row)
+    if [cell.lower() for cell in cells[:2]] == ["subject", "context"]:
+        return True
     return is_number(cells[0]) and [cell.lower() for cell in cells[1:]] in ([], ["hz"])
 
 
@@ -49,7 +52,7 @@ def read(sheet: Sheet, top: int, options: ReadOptions) -> Recording:
     parts = [_read_section(sections[title]) for title in asked]
     if len(parts) == 1:
         return parts[0]
-    from latentmotion.io.joining import join_on_time
+    from latentmotion.io.collection.joining import join_on_time
 
     return join_on_time(parts, asked)
 

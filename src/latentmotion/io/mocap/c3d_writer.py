@@ -9,10 +9,13 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
-from latentmotion.io.c3d import POINT_KINDS
-from latentmotion.motion.kinematics import Rig, as_points
+from latentmotion.io.markers import point_columns
+from latentmotion.io.messages import lacks_rate, quoted
+from latentmotion.io.mocap.c3d import POINT_KINDS
+from latentmotion.io.names import names_of, units_of
+from latentmotion.motion.kinematics import as_points, turning_rig
 from latentmotion.motion.recording import Recording
-from latentmotion.motion.skeleton import METRES
+from latentmotion.motion.units import measure_of
 
 _LIST_LENGTH = 255
 _LONGEST_SHORT_COUNT = 65535
@@ -22,22 +25,16 @@ def write_c3d(path: Path, recording: Recording) -> None:
     """Write a C3D file. Channels `Name_x`, `Name_y` and `Name_z` become a point, flagged invalid in gaps;
     joint rotations become the joints' positions; any other channel becomes an analog one."""
     if recording.rate is None:
-        raise InputError(f"{path}: C3D needs a frame rate, and {recording.name} has none; give the rate")
-    if not recording.values.size:
-        raise InputError(f"{path}: {recording.name} has no values to write")
+        raise lacks_rate(f"{path}: C3D", recording)
     recording = _with_joint_positions(recording)
-    width = recording.values.shape[1]
-    channels = list(recording.channels or (f"analog{column + 1}" for column in range(width)))
-    units = list(recording.units or [""] * width)
+    channels, units = names_of(recording), units_of(recording)
     if too_long := [name for name in channels if len(name.encode()) > _LIST_LENGTH]:
-        raise InputError(
-            f"{path}: C3D names hold {_LIST_LENGTH} bytes, and {too_long[0][:40]!r}... is longer"
-        )
+        raise InputError(f"{path}: C3D names hold {_LIST_LENGTH} bytes, and {quoted(too_long[0])} is longer")
     file = ezc3d.c3d()
     for group in ("POINT", "ANALOG"):
         file["parameters"][group]["RATE"]["value"] = np.array([recording.rate], float)
-    in_points = _add_points(file, recording.values, channels, units)
-    analog = [column for column in range(width) if column not in in_points]
+    in_points = _add_points(file, recording)
+    analog = [column for column in range(len(channels)) if column not in in_points]
     _set_list(file, "ANALOG", "LABELS", [channels[column] for column in analog])
     _set_list(file, "ANALOG", "UNITS", [units[column] for column in analog])
     if analog:
@@ -52,32 +49,23 @@ def write_c3d(path: Path, recording: Recording) -> None:
 
 
 def _with_joint_positions(recording: Recording) -> Recording:
-    if not (recording.skeleton and recording.channels and len(Rig.of(recording).turned)):
+    if (rig := turning_rig(recording)) is None:
         return recording
     points = as_points(recording)
-    replaced = {*recording.skeleton.channels, *(points.channels or ())}
-    rest = recording.take_channels([i for i, name in enumerate(recording.channels) if name not in replaced])
+    replaced = {*rig.skeleton.channels, *names_of(points)}
+    rest = recording.take_channels([i for i, name in enumerate(names_of(recording)) if name not in replaced])
     return points.replace(
         values=np.hstack([points.values, rest.values]),
-        channels=[*(points.channels or ()), *(rest.channels or ())],
-        units=[*(points.units or ()), *(rest.units or [""] * rest.values.shape[1])],
+        channels=names_of(points) + names_of(rest),
+        units=units_of(points) + units_of(rest),
     )
 
 
-def _add_points(file: ezc3d.c3d, values: np.ndarray, channels: list[str], units: list[str]) -> set[int]:
+def _add_points(file: ezc3d.c3d, recording: Recording) -> set[int]:
     """Store each triple whose unit C3D can state for a point, and return the columns taken."""
-    column = {name: index for index, name in enumerate(channels)}
-    triples = {
-        name[:-2]: [column.get(name[:-1] + axis, -1) for axis in "xyz"]
-        for name in column
-        if name[-2:] == "_x"
-    }
-    unit_of = {
-        name: units[at[0]]
-        for name, at in triples.items()
-        if -1 not in at and len({units[i] for i in at}) == 1
-    }
-    length = next((unit for unit in unit_of.values() if unit in METRES), "")
+    triples, units = point_columns(recording), units_of(recording)
+    unit_of = {name: units[at[0]] for name, at in triples.items() if len({units[i] for i in at}) == 1}
+    length = next((unit for unit in unit_of.values() if measure_of(unit)[0] == "length"), "")
     labels = [name for name, unit in unit_of.items() if unit in (length, *filter(None, POINT_KINDS.values()))]
     file.add_parameter("POINT", "UNITS", [length])
     for kind, unit in POINT_KINDS.items():
@@ -86,7 +74,7 @@ def _add_points(file: ezc3d.c3d, values: np.ndarray, channels: list[str], units:
             file.add_parameter("POINT", f"{kind}_UNITS", [unit])
     _set_list(file, "POINT", "LABELS", labels)
     columns = np.array([triples[name] for name in labels], int).reshape(-1, 3)
-    points = values[:, columns].T.copy()
+    points = recording.values[:, columns].T.copy()
     gaps = ~np.isfinite(points).all(0, keepdims=True)
     file["data"]["points"] = np.where(gaps, np.nan, points)
     file["data"]["meta_points"] = {"residuals": -gaps.astype(float)}

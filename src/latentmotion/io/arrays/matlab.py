@@ -13,8 +13,8 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from latentmotion.errors import InputError
-from latentmotion.io.arrays import from_variables, is_numeric
-from latentmotion.io.matlab_check import check_framing
+from latentmotion.io.arrays.matlab_check import check_framing
+from latentmotion.io.arrays.variables import from_variables, is_numeric
 from latentmotion.io.messages import quoted
 from latentmotion.motion.recording import Recording
 

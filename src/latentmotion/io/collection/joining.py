@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.frame_rows import distinct
+from latentmotion.io.names import distinct, units_of
+from latentmotion.io.resampling import clock_of, sample_at
 from latentmotion.motion.recording import Recording
 
 
@@ -17,9 +18,6 @@ def join_on_time(parts: Sequence[Recording], names: Sequence[str] | None = None)
     Faster parts are filtered against aliasing. Where parts share a channel's name, or have no names, their
     channels get the part's name from `names` in front.
     """
-    # SciPy's filters are slow to import, and the C3D reader imports this module for every file.
-    from latentmotion.io.rate import clock_of, sample_at
-
     clocks = [clock_of(part) for part in parts]
     slowest = min(range(len(parts)), key=lambda index: clocks[index][0])
     base, (rate, times) = parts[slowest], clocks[slowest]
@@ -37,7 +35,7 @@ def join_on_time(parts: Sequence[Recording], names: Sequence[str] | None = None)
     return base.replace(
         values=np.hstack([part.values for part in sampled]),
         channels=_channels(parts, names or [Path(part.name).stem for part in parts]),
-        units=[unit for part in parts for unit in part.units or [""] * part.values.shape[1]],
+        units=[unit for part in parts for unit in units_of(part)],
         source=parts[0].source,
         **shared,
     )

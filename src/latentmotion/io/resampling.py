@@ -9,7 +9,7 @@ from scipy.signal import butter, sosfiltfilt
 
 from latentmotion.errors import InputError
 from latentmotion.io.clock import JUMP
-from latentmotion.motion.kinematics import Rig
+from latentmotion.motion.kinematics import Rig, turning_rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import continuous_quaternions, matrix_to_quaternion, quaternion_to_matrix
 
@@ -51,7 +51,7 @@ def sample_at(recording: Recording, times: Float[np.ndarray, " new"], rate: floa
     _check_size(recording, (own_times[-1] - own_times[0]) * own_rate)
     sampler = _Sampler(own_times, own_rate, times, rate)
     values = _with_turns(recording, sampler)
-    if recording.skeleton and recording.channels and len((rig := Rig.of(recording)).turned):
+    if rig := turning_rig(recording):
         values = _with_rotations(rig, recording.values, values, sampler)
     nearest = np.rint(np.interp(times, own_times, np.arange(len(own_times)))).astype(int)
     return recording.replace(

@@ -14,14 +14,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.frame_rows import (
-    MAX_DEPTH,
-    check_frame_count,
-    distinct,
-    parse_number,
-    parse_rows,
-    read_utf8,
-)
+from latentmotion.io.messages import check_count, quoted
+from latentmotion.io.mocap.rows import MAX_DEPTH, parse_rows, parse_word, read_utf8
+from latentmotion.io.names import distinct
 from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
@@ -32,8 +27,9 @@ _STATEMENT = re.compile(
       | (?P<joint>(?:ROOT|JOINT)\b(?P<name>[^{\r\n]*+)\s*+\{)
       | OFFSET\s++(?P<offset>[^\s}]++\s++[^\s}]++\s++[^\s}]++)
       | (?P<channels>CHANNELS\s++(?P<count>\d{1,9})(?P<kinds>(?:\s++[XYZ](?:position|rotation|scale))*+))
-      | (?P<end>End\s++Site[^{\r\n]*+\s*+\{)
+      | (?P<end>End[^{\r\n]*+\s*+\{)
       | (?P<motion>MOTION\s++Frames\s*+:?\s*+(?P<frames>\d++)\s++Frame\s*+Time\s*+:?\s*+(?P<seconds>\S++))
+      | (?P<comment>(?:\#|//)[^\r\n]*+)
       | (?P<other>[^\r\n]*+)
     )""",
     re.IGNORECASE | re.VERBOSE,
@@ -46,21 +42,7 @@ _SUFFIXES = {
     for a in "xyz"
     for kind, k in zip(("position", "rotation", "scale"), "trs", strict=True)
 }
-_USUAL_RATES = (
-    24,
-    25,
-    30,
-    50,
-    60,
-    90,
-    100,
-    120,
-    240,
-    24000 / 1001,
-    30000 / 1001,
-    60000 / 1001,
-    120000 / 1001,
-)
+_USUAL_RATES = (24, 25, 30, 50, 60, 90, 100, 120, 240, *(rate * 1000 / 1001 for rate in (24, 30, 60, 120)))
 
 
 class _Channels(NamedTuple):
@@ -113,7 +95,8 @@ class _Header:
                 self.motion = statement
                 return
             try:
-                self._take(statement)
+                if statement.lastgroup != "comment":
+                    self._take(statement)
             except InputError as error:
                 raise InputError(f"{self.place(statement.end())}: {str(error).removeprefix(': ')}") from None
 
@@ -126,7 +109,7 @@ class _Header:
         if kind == "joint":
             self._enter(statement["name"].decode().strip() or "joint")
         elif node and kind == "offset":
-            node.offset = [parse_number(word, "") for word in statement["offset"].decode().split()]
+            node.offset = [parse_word(word, "") for word in statement["offset"].decode().split()]
             if math.isnan(sum(node.offset)):
                 raise InputError("OFFSET must be finite")
         elif node and kind == "channels" and not node.channels.suffixes:
@@ -144,8 +127,7 @@ class _Header:
             raise InputError("the file is cut: it ends before the first frame")
         else:
             expected = "JOINT, OFFSET, CHANNELS or a brace" if node else "MOTION, Frames: and Frame Time:"
-            found = statement[0].strip()[:40].decode(errors="replace")
-            raise InputError(f"expected {expected}, found {found!r}")
+            raise InputError(f"expected {expected}, found {quoted(statement[0].strip().decode())}")
 
     def _enter(self, name: str) -> None:
         if len(self._open) >= MAX_DEPTH:
@@ -195,13 +177,13 @@ def _read_frames(header: _Header, file: BinaryIO) -> np.ndarray:
             raise InputError(f"{place(-1)}: the file is cut in frame {n_frames} of {declared:.0f}")
         values += parse_rows(rows, width, place).tobytes()
         next_line += len(lines)
-    check_frame_count(header.place(header.motion.end("frames")), declared, n_frames)
+    check_count(header.place(header.motion.end("frames")), declared, n_frames)
     return np.frombuffer(values).reshape(n_frames, width)
 
 
 def _rate(frame_time: str, place: str) -> float | None:
     """The roundest rate whose frame time prints like this: 0.0083 is 120 Hz, and 0.008 is 125 Hz."""
-    seconds = parse_number(frame_time, place)
+    seconds = parse_word(frame_time, place)
     if seconds == 0:
         return None
     if not 1e-9 < seconds < 1e9:

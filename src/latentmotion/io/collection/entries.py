@@ -6,9 +6,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from latentmotion.errors import InputError
+from latentmotion.io.collection.selection import apply_options, with_rate
 from latentmotion.io.messages import quoted, warn
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.selection import apply_options, with_rate
 from latentmotion.io.tables.numbers import parse_number
 from latentmotion.motion.recording import Recording
 
@@ -50,7 +50,7 @@ def _join(parts: list[Entry], options: ReadOptions) -> Recording:
     recordings = [_labelled(part) for part in parts]
     if len(parts) == 1:
         return recordings[0]
-    from latentmotion.io.joining import join_on_time
+    from latentmotion.io.collection.joining import join_on_time
 
     names = [part.facts.get("part", part.path.stem) for part in parts]
     if "part" in parts[0].facts and len(set(names)) < len(names):

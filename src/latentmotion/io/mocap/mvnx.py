@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io import mvnx_body
-from latentmotion.io.frame_rows import distinct, on_frame_grid, parse_rows
-from latentmotion.io.mvnx_body import LINKS, SEGMENTS, TIPS, JointAngles, Link
-from latentmotion.io.mvnx_parser import Frame, MvnxParser
+from latentmotion.io.mocap import mvnx_body
+from latentmotion.io.mocap.mvnx_body import LINKS, SEGMENTS, TIPS, JointAngles, Link
+from latentmotion.io.mocap.mvnx_parser import Frame, MvnxParser
+from latentmotion.io.mocap.rows import on_frame_grid, parse_rows
+from latentmotion.io.names import distinct
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import quaternion_to_matrix
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton

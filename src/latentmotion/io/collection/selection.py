@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 
 from latentmotion.errors import InputError
 from latentmotion.io.messages import listed, quoted, warn
+from latentmotion.io.names import units_of
 from latentmotion.io.options import ReadOptions, Selection
-from latentmotion.io.units import spell_unit
+from latentmotion.io.unit_names import spell_unit
 from latentmotion.motion.recording import Recording
 
 _AXIS = re.compile(r"_(?:[rtq]?[xyz]|qw)$")
@@ -45,7 +46,7 @@ def with_rate(recording: Recording, rate: float | None) -> Recording:
 
 
 def _with_units(recording: Recording, given: str | Mapping[str, str]) -> Recording:
-    units = list(recording.units or [""] * recording.values.shape[1])
+    units = units_of(recording)
     for term, unit in ({"*": given} if isinstance(given, str) else given).items():
         for column in select(recording, term):
             is_quaternion = recording.channels and re.search(r"_q[wxyz]$", recording.channels[column])

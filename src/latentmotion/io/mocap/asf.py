@@ -10,7 +10,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from latentmotion.errors import InputError
-from latentmotion.io.frame_rows import MAX_DEPTH, parse_row
+from latentmotion.io.messages import quoted
+from latentmotion.io.mocap.rows import MAX_DEPTH, parse_row
 from latentmotion.io.text import read_text
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
 
@@ -105,7 +106,7 @@ def _blocks(lines: _Lines) -> list[_Lines]:
     for place, words in lines:
         keyword = words[0].lower()
         if (keyword == "begin") == is_open:
-            raise InputError(f"{place}: expected {'end' if is_open else 'begin'}, found {words[0][:40]!r}")
+            raise InputError(f"{place}: expected {'end' if is_open else 'begin'}, found {quoted(words[0])}")
         if keyword == "begin":
             blocks.append([])
         is_open = keyword != "end"
@@ -148,7 +149,7 @@ def _set(bone: Bone, keyword: str, words: list[str], place: str) -> None:
     elif keyword == "length":
         (bone.length,) = numbers(1)
     elif keyword not in ("begin", "end", *_UNUSED) and not keyword.startswith(("(", "limits")):
-        raise InputError(f"{place}: {keyword[:40]!r} is not a property of a bone")
+        raise InputError(f"{place}: {quoted(keyword)} is not a property of a bone")
 
 
 def _children(lines: _Lines, bones: dict[str, Bone]) -> dict[str, list[str]]:
@@ -157,7 +158,7 @@ def _children(lines: _Lines, bones: dict[str, Bone]) -> dict[str, list[str]]:
     for place, words in (line for block in _blocks(lines) for line in block[1:-1]):
         parent, *below = names = [word.lower() for word in words]
         if unknown := [name for name in names if name not in bones]:
-            raise InputError(f"{place}: there is no bone {unknown[0][:40]!r}")
+            raise InputError(f"{place}: there is no bone {quoted(unknown[0])}")
         for child in below:
             if child in attached:
                 raise InputError(f"{place}: bone {child!r} already has its place in the hierarchy")

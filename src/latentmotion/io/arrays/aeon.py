@@ -1,13 +1,12 @@
 """The .ts format of aeon and sktime: a line for each recording, with colons between channels."""
 
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.clock import rate_of
+from latentmotion.io.clock import iso_seconds, rate_of
 from latentmotion.io.messages import NoRecordingError, quoted
 from latentmotion.io.tables.numbers import parse_number
 from latentmotion.io.text import read_text
@@ -89,10 +88,9 @@ def _stamped(place: str, series: list[str]) -> Recording:
 
 def _seconds(place: str, stamps: list[str]) -> np.ndarray:
     try:
-        moments = [datetime.fromisoformat(stamp.strip()) for stamp in stamps]
+        return iso_seconds(stamps)
     except ValueError as error:
         raise InputError(f"{place}: a time stamp is not a number or an ISO date") from error
-    return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments])
 
 
 def _check_shapes(

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 
-from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.c3d_file import C3dFile
-from latentmotion.io.frame_rows import distinct
-from latentmotion.io.joining import join_on_time
-from latentmotion.io.units import spell_unit
+from latentmotion.errors import InputError
+from latentmotion.io.markers import without_zeroed_markers
+from latentmotion.io.messages import warn
+from latentmotion.io.mocap.c3d_file import C3dFile
+from latentmotion.io.names import distinct
+from latentmotion.io.unit_names import spell_unit
 from latentmotion.motion.recording import Recording
 
 # Vicon stores model outputs as points, and lists their labels in these parameters; with their usual units.
@@ -37,15 +37,15 @@ def read_c3d(path: Path, *, field: str | None = None) -> Recording:
     if not fields:
         fields = present if n_analog == analog.shape[1] or not file.n_points else {"point"}
         if not file.n_points:
-            warnings.warn(
-                f"{path}: the file has no points; its analog channels were read", DataWarning, stacklevel=2
-            )
+            warn(f"{path}: the file has no points; its analog channels were read")
     with np.errstate(invalid="ignore", over="ignore"):
-        parts = [_points(file, points, first)] if "point" in fields else []
+        parts = [without_zeroed_markers(_points(file, points, first))] if "point" in fields else []
         parts += [_analog(file, analog, n_analog, first)] if "analog" in fields else []
     if len(parts) == 1:
         return parts[0]
     if len(parts[0]) != len(parts[1]):
+        from latentmotion.io.collection.joining import join_on_time  # SciPy's filters are slow to import
+
         return join_on_time(parts, ["points", "analog"])
     channels = distinct(name for part in parts for name in part.channels or ())
     units = [unit for part in parts for unit in part.units or ()]

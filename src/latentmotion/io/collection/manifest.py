@@ -8,15 +8,15 @@ from unicodedata import normalize
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.entries import Entry
+from latentmotion.io.collection.entries import Entry
 from latentmotion.io.messages import listed, warn
+from latentmotion.io.names import name_key
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.reading import opening
-from latentmotion.io.tables.columns import Role, chosen_roles, name_key, role_of
+from latentmotion.io.tables.columns import Role, chosen_roles, role_of
 from latentmotion.io.tables.dialects import load_sheets
-from latentmotion.io.tables.layout import check_widths
 from latentmotion.io.tables.numbers import holds_numbers, is_number, read_numbers
-from latentmotion.io.tables.sheet import Sheet
+from latentmotion.io.tables.sheet import Sheet, check_widths
 
 _FIELDS = {"rate": "rate", "fps": "rate", "framerate": "rate", "samplerate": "rate", "part": "part"}
 _TITLE_ROWS = 20
@@ -56,7 +56,8 @@ class Manifest:
             for field in ("file", "sequence")
         )
         files = [str(PurePosixPath(file.replace("\\", "/"))).casefold().lstrip("./") for file in files]
-        by_file, by_sequence = defaultdict(list), defaultdict(list)
+        by_file: dict[str | None, list[int]] = defaultdict(list)
+        by_sequence: dict[tuple[str | None, str], list[int]] = defaultdict(list)
         for row, (file, sequence) in enumerate(zip(files, sequences, strict=True)):
             by_file[file].append(row)
             by_sequence[file, sequence].append(row)
@@ -66,12 +67,9 @@ class Manifest:
             for row, sequence in enumerate(sequences):
                 anywhere[sequence].append(row)
             return [anywhere[entry.sequence or entry.path.stem] for entry in entries]
+        is_by_sequence = any(sequences)
         return [
-            []
-            if name is None
-            else by_sequence[name, entry.sequence]
-            if entry.sequence and any(sequences)
-            else by_file[name]
+            by_sequence[name, entry.sequence] if entry.sequence and is_by_sequence else by_file[name]
             for entry, name in zip(entries, names, strict=True)
         ]
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from latentmotion.errors import DataWarning, InputError
-from latentmotion.io.asf_amc_skeleton import Asf, find_asf, read_asf
-from latentmotion.io.frame_rows import on_frame_grid, parse_number, parse_rows, read_utf8
+from latentmotion.errors import InputError
+from latentmotion.io.messages import quoted, warn
+from latentmotion.io.mocap.asf import Asf, find_asf, read_asf
+from latentmotion.io.mocap.rows import on_frame_grid, parse_rows, parse_word, read_utf8
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import quaternion_to_matrix
 from latentmotion.motion.skeleton import Skeleton
@@ -45,8 +45,8 @@ class _Motion:
         elif self.numbers:
             self.bones[name] = ([line_number], [rest])
         else:
-            found = name[:40].decode(errors="replace")
-            raise InputError(f"{self.path}, line {line_number}: expected a frame number, found {found!r}")
+            found = quoted(name.decode())
+            raise InputError(f"{self.path}, line {line_number}: expected a frame number, found {found}")
 
     def read_bone(self, name: bytes, width: int) -> np.ndarray:
         """Shape (frames, width), with NaN in frames that leave the bone out."""
@@ -70,8 +70,7 @@ class _Motion:
                 f"{self.path}, line {last}: the file is cut: frame {self.numbers[-1]} is incomplete"
             )
         if lacking:
-            message = f"{self.path}: some frames leave out {lacking[0].decode()}; its values there are gaps"
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warn(f"{self.path}: some frames leave out {lacking[0].decode()}; its values there are gaps")
 
 
 def read_amc(path: Path, *, skeleton: str | Path | None = None) -> Recording:
@@ -86,23 +85,21 @@ def read_amc(path: Path, *, skeleton: str | Path | None = None) -> Recording:
         key = name.decode().lower()
         if key not in asf.channels or key in seen:
             cause = "is spelt otherwise above" if key in seen else f"is not a bone of {asf_path.name}"
-            raise InputError(f"{path}, line {lines[0]}: {name.decode()[:40]!r} {cause}")
+            raise InputError(f"{path}, line {lines[0]}: {quoted(name.decode())} {cause}")
         seen.add(key)
         channels += asf.channels[key]
         blocks.append(motion.read_bone(name, len(asf.channels[key])))
     motion.check_complete()
     if absent := [bone for bone, names in asf.channels.items() if names and bone not in seen]:
-        warnings.warn(
-            f"{path}: no frame has {', '.join(absent)} of {asf_path.name}", DataWarning, stacklevel=2
-        )
+        warn(f"{path}: no frame has {', '.join(absent)} of {asf_path.name}")
     if any(name.endswith("_l") for name in channels):
-        warnings.warn(f"{path}: joint positions ignore its changing bone lengths", DataWarning, stacklevel=2)
+        warn(f"{path}: joint positions ignore its changing bone lengths")
     values, stride = on_frame_grid(path, np.hstack(blocks), motion.numbers, motion.starts)
     _place_translations(values, channels, asf.skeleton)
     stated = [unit for word, unit in ((":DEGREES", "deg"), (":RADIANS", "rad")) if word in motion.settings]
     units = [[*stated, asf.angle_unit][0] if name[-3:-1] == "_r" else "" for name in channels]
     samples = motion.settings.get(":SAMPLES-PER-SECOND")
-    rate = parse_number(samples, f"{path}, :SAMPLES-PER-SECOND") / stride if samples else None
+    rate = parse_word(samples, f"{path}, :SAMPLES-PER-SECOND") / stride if samples else None
     return Recording(values, channels, units, rate, skeleton=asf.skeleton, source=str(path))
 
 

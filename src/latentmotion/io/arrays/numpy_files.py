@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.arrays import from_variables
+from latentmotion.io.arrays.variables import from_variables
 from latentmotion.io.atomic import replacing
 from latentmotion.motion.recording import Recording
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from latentmotion.errors import DataWarning, InputError
+from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
-from latentmotion.io.frame_rows import distinct
-from latentmotion.motion.kinematics import FRAMES_AT_ONCE, Rig
+from latentmotion.io.messages import lacks_rate, warn
+from latentmotion.io.names import distinct
+from latentmotion.motion.kinematics import FRAMES_AT_ONCE, Rig, turning_rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import END_SUFFIX, QUATERNION, Joint, Skeleton
 
@@ -34,13 +34,12 @@ def write_bvh(path: Path, recording: Recording) -> None:
 
 
 def _check(path: Path, recording: Recording) -> Rig:
-    rig = Rig.of(recording) if recording.skeleton and recording.channels else None
-    if rig is None or not len(rig.turned):
+    if (rig := turning_rig(recording)) is None:
         raise InputError(
             f"{path}: BVH holds joint rotations, and {recording.name} has none; use C3D, TRC or CSV"
         )
     if recording.rate is None:
-        raise InputError(f"{path}: BVH needs a frame rate, and {recording.name} has none; give the rate")
+        raise lacks_rate(f"{path}: BVH", recording)
     used = np.setdiff1d(np.hstack([rig.rotation_columns, rig.translation_columns]), [-1])
     gaps = used[~np.isfinite(recording.values).all(0)[used]]
     if len(gaps):
@@ -52,7 +51,7 @@ def _check(path: Path, recording: Recording) -> Rig:
         left_out = (
             f"{len(others)} that move no joint were left out, such as {recording.channel_name(others[0])}"
         )
-        warnings.warn(f"{path}: BVH holds joint channels only; {left_out}", DataWarning, stacklevel=3)
+        warn(f"{path}: BVH holds joint channels only; {left_out}")
     return rig
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from xml.parsers import expat
 
 from latentmotion.errors import InputError
-from latentmotion.io.frame_rows import MAX_DEPTH, parse_number, parse_row
-from latentmotion.io.mvnx_body import TIPS, Link
+from latentmotion.io.messages import quoted
+from latentmotion.io.mocap.mvnx_body import TIPS, Link
+from latentmotion.io.mocap.rows import MAX_DEPTH, parse_row, parse_word
 
 BYTES_AT_ONCE = 1 << 20
 _LABELLED = ("segment", "sensor", "ergonomicJointAngle", "contactDefinition")
@@ -82,7 +83,7 @@ class MvnxParser:
         return f"{self.path}, line {self._xml.CurrentLineNumber}"
 
     def _refuse_entity(self, name: str, *_: object) -> None:
-        raise InputError(f"{self._place}: XML entities are not allowed, and the file uses {name[:40]!r}")
+        raise InputError(f"{self._place}: XML entities are not allowed, and the file uses {quoted(name)}")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
@@ -107,7 +108,7 @@ class MvnxParser:
         if self._depth == 1:
             if tag != "mvnx":
                 raise InputError(f"{self._place}: not an MVNX file: it begins with <{tag[:40]}>")
-            self.version = parse_number(attributes.get("version", "4"), self._place)
+            self.version = parse_word(attributes.get("version", "4"), self._place)
             if self.version < 3:
                 raise InputError(
                     f"{self._place}: MVNX version {self.version:g} is too old; export version 3 or 4"
@@ -115,13 +116,13 @@ class MvnxParser:
         elif tag == "frame" and attributes.get("type", "normal").lower() == "normal":
             index = attributes.get("index", "").strip()
             if index and not re.fullmatch(r"-?[0-9]{1,15}", index):
-                raise InputError(f"{self._place}: {index[:40]!r} is not a frame index")
+                raise InputError(f"{self._place}: {quoted(index)} is not a frame index")
             self._frame = Frame(self._xml.CurrentLineNumber, int(index) if index else None)
         elif tag == "subject":
             self._subjects += 1
             if self._subjects > 1:
                 raise InputError(f"{self._place}: a second subject; export one file for each person")
-            self.rate = parse_number(attributes.get("frameRate") or "0", self._place) or None
+            self.rate = parse_word(attributes.get("frameRate") or "0", self._place) or None
         elif tag in self.labels:
             self.labels[tag].append(attributes.get("label") or f"{tag}{len(self.labels[tag]) + 1}")
         elif tag in ("point", "joint"):

@@ -1,0 +1,1 @@
+"""What turns the recordings in files into a labelled collection."""

@@ -1,0 +1,62 @@
+"""The names of channels, as files give them and as we write them."""
+
+import re
+from collections.abc import Iterable
+
+from latentmotion.motion.recording import Recording
+
+# A spreadsheet may split a line at any of these marks, whichever one we meant.
+_FORMULA = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])""")
+_ESCAPED = re.compile(r"""^'(?!.*'$)|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
+
+
+def names_of(recording: Recording) -> list[str]:
+    return list(recording.channels or (f"channel{i + 1}" for i in range(recording.values.shape[1])))
+
+
+def units_of(recording: Recording) -> list[str]:
+    return list(recording.units or [""] * recording.values.shape[1])
+
+
+def name_key(heading: str) -> str:
+    """A heading without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with `_2`, `_3` and so on after those that came before."""
+    counts: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in counts:
+            counts[name] += 1
+            unique = f"{name}_{counts[name]}"
+        counts[unique] = 1
+    return list(counts)
+
+
+def spread_names(cells: list[str]) -> list[str]:
+    """Each name repeated over the empty cells that follow it, as over merged cells."""
+    names = list(cells)
+    for index in range(1, len(names)):
+        names[index] = names[index] or names[index - 1]
+    return names
+
+
+def channel_name(group: str, component: str) -> str:
+    """`Hip` over `X` as `Hip_x`."""
+    is_axis = re.fullmatch(r"[rtq]?[xyz]|qw", component, re.IGNORECASE)
+    return "_".join(filter(None, [group, component.lower() if is_axis else component]))
+
+
+def is_formula(text: str) -> bool:
+    return _FORMULA.match(text) is not None
+
+
+def escape(text: object) -> str:
+    """Text on one line that no spreadsheet takes for a formula."""
+    return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", str(text)))
+
+
+def unescape(text: str) -> str:
+    return _ESCAPED.sub("", text) if "'" in text else text

@@ -1,0 +1,111 @@
+"""What each column of a plain table is for: what its heading suggests, if its cells bear that out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from latentmotion.errors import InputError
+from latentmotion.io.messages import listed, quoted
+from latentmotion.io.names import name_key, unescape
+from latentmotion.io.options import ReadOptions
+from latentmotion.io.tables.columns import Column, Role, choices_in, chosen_roles, hinted_clock, role_of
+from latentmotion.io.tables.layout import Layout
+from latentmotion.io.tables.numbers import holds_numbers, is_number, parse_number, read_numbers
+from latentmotion.io.tables.sheet import Sheet
+from latentmotion.io.tables.stamps import is_clock_text
+from latentmotion.io.unit_names import spell_unit, split_unit
+
+# Fewer rows than this may rise by chance.
+FEWEST_RISING = 10
+_NAMING = (Role.SEQUENCE, Role.FILE, Role.LABEL, Role.GROUP, Role.POINT)
+_CLOCKS = (Role.TIME, Role.COUNTER)
+
+
+def describe_columns(layout: Layout, options: ReadOptions) -> list[Column]:
+    """The columns that hold anything, each with its role."""
+    body, headings = layout.body, layout.headings
+    chosen = _chosen(layout, options)
+    n_levels = next((index for index, heading in enumerate(headings) if heading), 0)
+    columns = []
+    for index, is_numeric in enumerate(holds_numbers(body, range(len(headings)))):
+        name, unit = split_unit(headings[index])
+        column = Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
+        if index in chosen:
+            columns.append(replace(column, role=chosen[index], unit=column.unit or "s" * (not name)))
+            continue
+        if index < n_levels:
+            role = _role_of_index(body, column, is_numeric, is_last=index == n_levels - 1)
+        elif is_numeric and not name and not any(headings[1:]):
+            role = Role.CHANNEL
+        else:
+            role = _role_by_content(body, column, headings[index], is_numeric)
+        if role in chosen.values():
+            role = None if role in _CLOCKS else Role.TEXT
+        # FreeMoCap's measure of its own quality, and often empty.
+        if role and name_key(name) != "reprojectionerror":
+            columns.append(replace(column, role=role))
+    return columns
+
+
+def _chosen(layout: Layout, options: ReadOptions) -> dict[int, Role]:
+    chosen = chosen_roles(layout.headings, options)
+    for role, choice in choices_in(options).items():
+        # With a manifest, the column may be the manifest's.
+        if role not in chosen.values() and (options.manifest is None or role is Role.TIME):
+            known = listed(filter(None, layout.headings)) or "no header"
+            raise InputError(f"{layout.body.name}: has no column {quoted(choice)}; it has {known}")
+    return chosen
+
+
+def _holds_times(body: Sheet, column: Column) -> bool:
+    return any(map(is_clock_text, body.sample().texts(column.index)))
+
+
+def _role_of_index(body: Sheet, column: Column, is_numeric: bool, *, is_last: bool) -> Role | None:
+    """pandas and R leave the first columns unnamed: the rows' numbers or times, after any keys of takes."""
+    if not is_numeric and _holds_times(body, column):
+        return Role.TIME
+    if not is_last and 2 * len(set(body.texts(column.index))) <= len(body):
+        return Role.SEQUENCE
+    if not is_numeric:
+        return Role.TEXT
+    values = read_numbers(body, [column.index])[:, 0]
+    if np.isnan(values).all():
+        return None
+    is_index = not (values % 1).any() or (np.diff(values) > 0).mean() >= 0.9
+    return Role.COUNTER if is_index else Role.CHANNEL
+
+
+def _role_by_content(body: Sheet, column: Column, heading: str, is_numeric: bool) -> Role | None:
+    """None for a column that is empty and no channel."""
+    role = role_of(heading)
+    if column.unit and role not in (Role.TIME, Role.CONTROL):
+        role = Role.CHANNEL
+    hint = hinted_clock(f"{heading} ({column.unit})" if column.unit and heading[-1:] not in ")]" else heading)
+    if role in _NAMING:
+        if not is_numeric or None in map(parse_number, set(body.texts(column.index))):
+            return role
+    elif not is_numeric:
+        return Role.TIME if Role.TIME in (role, hint) and _holds_times(body, column) else Role.TEXT
+    elif (role in (Role.CHANNEL, Role.CONTROL) and column.name and not hint) or (
+        role is Role.TIME and column.name.lower() != "t" and is_number(body.cells(0)[column.index])
+    ):
+        return role
+    values = read_numbers(body, [column.index])[:, 0]
+    if np.isnan(values).all():
+        return role if role is Role.CHANNEL and column.name else None
+    steps = np.diff(values) if len(values) > 1 else np.ones(1)
+    if hint and role not in _CLOCKS and len(values) >= FEWEST_RISING and (steps > 0).all():
+        return hint if hint is Role.TIME or not (values % 1).any() else Role.CHANNEL
+    return role if _fits(role, column, values, steps) else Role.CHANNEL
+
+
+def _fits(role: Role, column: Column, values: np.ndarray, steps: np.ndarray) -> bool:
+    """`T` is also a temperature, `index` a finger and `marker` an event."""
+    if role is Role.TIME:
+        return column.name.lower() != "t" or bool(np.mean(steps < 0) <= 0.2)
+    if (np.nan_to_num(values) % 1).any():
+        return False
+    if role is Role.COUNTER:
+        return bool(np.mean(steps < 0) <= 0.1 or np.mean(steps == 1) >= 0.4)
+    return True
