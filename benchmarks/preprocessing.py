@@ -1,4 +1,4 @@
-"""The preprocessor on a simulated skeleton of 66 channels at 120 Hz: one live frame, and a million at once."""
+"""The preprocessor on a simulated skeleton of 66 channels at 120 Hz: one live frame, and a million."""
 
 import time
 

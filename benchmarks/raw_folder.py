@@ -1,7 +1,7 @@
 """The raw HDM05 folder through one `fit` command, scored on two actors that it has not seen.
 
-`python benchmarks/raw_folder.py [SEEDS]` runs that. `python benchmarks/raw_folder.py features` compares body
-features with the raw channels by cross-validation over the training actors, and opens no held-out file.
+`python benchmarks/raw_folder.py [SEED...]` runs that. With the word `features`, it compares body features
+with the raw channels by cross-validation over the training actors, and opens no held-out file.
 """
 
 import shutil
@@ -97,20 +97,21 @@ def show(title, runs):
     )
 
 
-def main(choice="3"):
+def main(arguments):
+    seeds = [int(word) for word in arguments if word != "features"] or [0, 1, 2]
     with tempfile.TemporaryDirectory() as folder:
         training, held_out = unpack(Path(folder))
-        if choice == "features":
+        if "features" in arguments:
             clips = lm.read_folder(training, pattern=PATTERN)
             for title, body in (("body features", True), ("raw channels", False)):
-                show(title, [score_features(clips, body, seed) for seed in range(3)])
+                show(title, [score_features(clips, body, seed) for seed in seeds])
             return
         runs = []
-        for seed in range(int(choice)):
+        for seed in seeds:
             runs.append(score_command(training, held_out, seed))
             show(f"seed {seed}", runs[-1:])
         show("mean", runs)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:])

@@ -250,6 +250,18 @@ def test_a_reference_root_and_six_channel_joints_change_nothing_and_keep_bone_le
     np.testing.assert_array_equal(noisy[:, bones], clip.values[:, bones])
 
 
+def test_a_joint_that_never_turns_is_no_feature_and_stays_as_it_is(walk):
+    stiff = columns(walk, ["Chest_rx", "Chest_ry", "Chest_rz"])
+    clip = with_cells(walk, np.s_[:, stiff], [20, 5, -30])
+    preprocessor = Preprocessor.fit([clip])
+    frames = preprocessor.prepare(clip).frames
+    assert not len(preprocessor.features_of(stiff))
+    np.testing.assert_allclose(preprocessor.restore(frames, clip), clip.values, atol=1e-7)
+    np.testing.assert_array_equal(preprocessor.restore(frames + 1)[:, stiff], clip.values[:, stiff])
+    twitching = with_cells(clip, (7, stiff[0]), 25)
+    assert len(Preprocessor.fit([twitching] * 100).features_of(stiff)) == 6
+
+
 def test_a_joint_that_slides_is_a_feature(walk):
     clip = under_a_reference(walk)
     clip = with_cells(clip, np.s_[:, clip.channels.index("Head_tz")], 3 * np.sin(clip.times))
@@ -333,6 +345,14 @@ def test_a_filled_gap_meets_both_its_ends(case):
     np.testing.assert_array_equal(spread > 0, np.isnan(holed.values))
 
 
+def test_even_a_poor_model_fills_without_a_jump(case, takes):
+    _, clip = case
+    encoder = lm.PCA(1).fit([take if clip.skeleton else as_markers(take) for take in takes[:3]])
+    filled = encoder.impute(with_cells(clip, np.s_[100:160], np.nan))
+    moves = [np.abs(np.diff(places(clip, values), axis=0)).max() for values in (filled, clip.values)]
+    assert moves[0] < 2 * moves[1]
+
+
 def test_spreads_are_of_the_size_of_the_errors_in_each_channel(case, takes):
     preprocessor, clip = case
     clips = [take if clip.skeleton else as_markers(take) for take in takes[14:]]
@@ -340,7 +360,9 @@ def test_spreads_are_of_the_size_of_the_errors_in_each_channel(case, takes):
     std = np.sqrt(np.mean(np.concatenate([path[30:] - path[:-30] for path in paths]) ** 2, axis=0))
     errors = np.sqrt(np.mean(np.concatenate([c.values[30:] - c.values[:-30] for c in clips]) ** 2, axis=0))
     spread = preprocessor.restore_spread(paths[0][:30], std, clips[0])[-1]
-    assert np.mean(np.abs(np.log(spread / errors)) < np.log(2)) > 0.85
+    ratios = (spread / errors)[errors > 0.1 * np.median(errors)]
+    assert 0.7 < np.median(ratios) < 2
+    assert np.mean((ratios > 0.5) & (ratios < 3)) > 0.75
 
 
 def test_a_partial_goal_settles_only_its_own_features(case):

@@ -14,7 +14,7 @@ from latentmotion.errors import InputError
 from latentmotion.motion.body import seen_as
 from latentmotion.motion.clock import Clock
 from latentmotion.motion.features import FeatureTracker
-from latentmotion.motion.gaps import hold_last
+from latentmotion.motion.gaps import blended_in, hold_last
 from latentmotion.motion.matching import ChannelMatch
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.resampling import Resampler
@@ -26,6 +26,8 @@ Features = Float[np.ndarray, "*batch rows features"]
 Values = Float[np.ndarray, "*batch frames channels"]
 # Input that is faster than the model by less than this has next to nothing that could alias.
 _WORTH_FILTERING = 1.1
+# How long the part of a pose that a model misses tends to last.
+_MISS_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,10 +172,12 @@ class Cursor:
         return self._spread(std, self._stand_at_start(std.shape[-2]))
 
     def fill(self, features: Features) -> Values:
-        recorded = self._match.to_target(self._like.values)
-        values = self._tracker.fill(
-            self._scaling.undo(features), recorded, self._seconds_from_start(len(recorded))
-        )
+        recorded, seconds = self._match.to_target(self._like.values), self._seconds_from_start(len(features))
+        if self._preprocessor.features.body:
+            # What a model misses of the pose at the ends of a gap would show as a jump.
+            known = self._preprocessor.prepare(self._like).frames
+            features = blended_in(known, features, seconds / _MISS_SECONDS)
+        values = self._tracker.fill(self._scaling.undo(features), recorded, seconds)
         return np.where(np.isnan(self._like.values), self._match.to_source(values), self._like.values)
 
     def fill_spread(self, std: Features) -> Values:

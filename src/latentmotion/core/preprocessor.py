@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.cursor import Cursor, Features, Prepared, Values
 from latentmotion.core.scaling import Scaling
 from latentmotion.core.training_clips import (
@@ -23,7 +24,7 @@ from latentmotion.errors import InputError
 from latentmotion.motion.body import seen_as
 from latentmotion.motion.clock import Clock
 from latentmotion.motion.features import FeatureMap, FeatureTracker
-from latentmotion.motion.gaps import has_gaps
+from latentmotion.motion.gaps import has_gaps, range_of
 from latentmotion.motion.matching import ChannelMatch, column_of
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Skeleton
@@ -85,16 +86,11 @@ class Preprocessor:
         for clip in clips:
             check_finite(clip.values, clip)
         check_observed(clips, matches)
-        samples = [
-            _sample(clip, match, layout, len(clips)) for clip, match in zip(clips, matches, strict=True)
-        ]
-        features = FeatureMap.fit(
-            seen_as(layout, np.arange(layout.values.shape[1]), layout), samples, body=body
-        )
+        features = _fit_features(clips, matches, layout, body=body)
         blocks, usual_changes = _survey(features, clips, matches, layout)
         scaling = Scaling.fit(blocks, scale, features.feature_units)
         description = layout.channels, layout.units, layout.skeleton, layout.rate
-        return cls(*description, step_rate, features, scaling, usual_changes)
+        return cls(*description, step_rate, features, scaling, cluster.first(usual_changes))
 
     @property
     def n_channels(self) -> int:
@@ -173,9 +169,31 @@ class Preprocessor:
         return self.start(clip).fill_spread(std)
 
 
+def _fit_features(
+    clips: Sequence[Recording], matches: Sequence[ChannelMatch], layout: Recording, *, body: bool
+) -> FeatureMap:
+    """From samples of every process's clips, as a joint may turn on one of them alone."""
+    n_clips = cluster.total(len(clips))
+    own = [_sample(clip, match, layout, n_clips) for clip, match in zip(clips, matches, strict=True)]
+    everyones = cluster.gather([(clip.values, clip.channels, clip.units, clip.skeleton) for clip in own])
+    samples = [
+        Recording(values, channels, units, skeleton=skeleton)
+        for part in everyones
+        for values, channels, units, skeleton in part
+    ]
+    view = seen_as(layout, np.arange(layout.values.shape[1]), layout)
+    return cluster.first(FeatureMap.fit(view, samples, body=body))
+
+
 def _sample(clip: Recording, match: ChannelMatch, layout: Recording, n_clips: int) -> Recording:
+    """Evenly spaced frames, and the extremes of each channel that is still in those but not throughout."""
     stride = len(clip) // max(_SAMPLED_FRAMES // n_clips, _FEWEST_SAMPLED_A_CLIP) + 1
-    return seen_as(clip, match.columns, layout).replace(values=match.to_target(clip.values[::stride]))
+    rows = set(range(0, len(clip), stride))
+    for column in np.flatnonzero(
+        np.nan_to_num(range_of(clip.values[::stride])) < range_of(clip.values) / 100
+    ):
+        rows |= {int(np.nanargmin(clip.values[:, column])), int(np.nanargmax(clip.values[:, column]))}
+    return seen_as(clip, match.columns, layout).replace(values=match.to_target(clip.values[sorted(rows)]))
 
 
 def _survey(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+from latentmotion.core import cluster
 from latentmotion.errors import InputError
 from latentmotion.motion.units import BODY_UNIT, measure_of
 
@@ -27,7 +28,7 @@ class Scaling:
     def fit(
         cls, blocks: Sequence[np.ndarray], mode: str = "channel", units: Sequence[str] | None = None
     ) -> Scaling:
-        """Learn from arrays of shape (rows, columns), passing over NaN.
+        """Learn from arrays of shape (rows, columns), passing over NaN. In a cluster, from all its rows.
 
         Args:
             blocks: The training rows, in any number of pieces.
@@ -38,12 +39,13 @@ class Scaling:
         """
         if mode not in MODES:
             raise InputError(f"scale must be one of {', '.join(map(repr, MODES))}, not {mode!r}")
-        counts = np.maximum(sum((~np.isnan(block)).sum(axis=0) for block in blocks), 1)
-        center = sum(np.nansum(block, axis=0) for block in blocks) / counts
-        spread = np.sqrt(sum(np.nansum((block - center) ** 2, axis=0) for block in blocks) / counts)
+        counts = np.maximum(cluster.total(sum((~np.isnan(block)).sum(axis=0) for block in blocks)), 1)
+        center = cluster.total(sum(np.nansum(block, axis=0) for block in blocks)) / counts
+        squares = cluster.total(sum(np.nansum((block - center) ** 2, axis=0) for block in blocks))
+        spread = np.sqrt(squares / counts)
         spread[spread <= _ROUNDING * np.abs(center)] = 0
         if mode == "peak" and spread.any():
-            peak = max(np.nanmax(np.abs(block - center), initial=0) for block in blocks)
+            peak = cluster.most(max(np.nanmax(np.abs(block - center), initial=0) for block in blocks))
             return cls(center, np.full(len(center), peak))
         units = units or [""] * len(center)
         pooled = _scale_by_unit(center, spread, units)

@@ -9,6 +9,7 @@ from numbers import Real
 
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.errors import DataWarning, InputError
 from latentmotion.motion.matching import ChannelMatch
 from latentmotion.motion.recording import Recording
@@ -41,9 +42,9 @@ def check_observed(clips: Sequence[Recording], matches: Sequence[ChannelMatch]) 
     """Refuse a channel that no training clip has a value of, and warn of one that a clip lacks wholly."""
     pairs = list(zip(clips, matches, strict=True))
     empty = np.array([np.isnan(clip.values).all(axis=0)[match.columns] for clip, match in pairs])
+    never = cluster.total((~empty).sum(axis=0)) == 0
     if not empty.any():
         return
-    never = empty.all(axis=0)
     index, channel = np.argwhere(empty & never if never.any() else empty)[0]
     clip, match = pairs[index]
     cause = f"{clip.name}: {clip.channel_name(match.columns[channel])} is all NaN"
@@ -68,9 +69,11 @@ def common_layout(clips: Sequence[Recording]) -> Recording:
     rates = Counter(clip.rate for clip in clips if clip.rate)
     rate = max(rates, key=lambda rate: (rates[rate], -rate), default=None)
     chosen = clips[ranks.index(max(ranks))]
-    return Recording(
-        chosen.values[:0], chosen.channels, chosen.units, rate, None, chosen.skeleton, source=chosen.source
+    # In a cluster, the first process chooses for all.
+    width, channels, units, rate, skeleton, source = cluster.first(
+        (chosen.values.shape[1], chosen.channels, chosen.units, rate, chosen.skeleton, chosen.source)
     )
+    return Recording(np.empty((0, width)), channels, units, rate, skeleton=skeleton, source=source)
 
 
 def model_rate(choice: str | float | None, layout: Recording) -> float | None:

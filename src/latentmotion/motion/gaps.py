@@ -15,6 +15,11 @@ def has_gaps(values: np.ndarray) -> bool:
     return math.isnan(values.sum().real)
 
 
+def range_of(rows: Rows) -> Row:
+    """The largest less the smallest value of each column; NaN where it has none."""
+    return np.fmax.reduce(rows) - np.fmin.reduce(rows)
+
+
 def hold_last(rows: Rows, before: Row) -> Rows:
     """Each NaN replaced by the last value above it, or by `before`. Rows without a gap are not copied."""
     if not has_gaps(rows):
@@ -35,6 +40,26 @@ def first_known(rows: Rows, otherwise: Row) -> Row:
         return otherwise
     first = rows[np.isnan(rows).argmin(axis=0), np.arange(rows.shape[1])]
     return np.where(np.isnan(first), otherwise, first)
+
+
+def blended_in(known: Rows, guess: Rows, times: Float[np.ndarray, " time"]) -> Rows:
+    """`known` with its gaps taken from `guess`, which is bent to meet it at their ends.
+
+    A bend fades by 1/e in a unit of time, as does the mean of an Ornstein-Uhlenbeck process.
+    """
+    blended, times = known.copy(), np.r_[-np.inf, times, np.inf]
+    for column in np.flatnonzero(np.isnan(known).any(axis=0)):
+        seen, guessed = np.r_[0, known[:, column], 0], np.r_[0, guess[:, column], 0]
+        ends, lost = np.flatnonzero(~np.isnan(seen)), np.flatnonzero(np.isnan(seen))
+        after = ends[ends.searchsorted(lost)]
+        before = ends[ends.searchsorted(lost) - 1]
+        # The guess is carried to each end from inside the gap, since it may mean something else outside.
+        miss_before = seen[before] - 2 * guessed[before + 1] + guessed[np.minimum(before + 2, after - 1)]
+        miss_after = seen[after] - 2 * guessed[after - 1] + guessed[np.maximum(after - 2, before + 1)]
+        left, right = np.exp(times[before] - times[lost]), np.exp(times[lost] - times[after])
+        bend = miss_before * left * (1 - right**2) + miss_after * right * (1 - left**2)
+        blended[lost - 1, column] = guessed[lost] + bend / (1 - (left * right) ** 2)
+    return blended
 
 
 def bridged(known: np.ndarray, estimate: np.ndarray, *, is_angle: bool = False) -> np.ndarray:

@@ -32,15 +32,9 @@ class JointBody:
         own = _same_joints(layout, like)
         self._layout, self.anchor, self.joints = layout, int(own[layout.anchor]), own[layout.joints]
         self.floor = floor_axes(rig.skeleton.up)
-        reference = Wire(layout.skeleton, layout.anchor)
-        offsets = rig.skeleton.offsets[own] * (own >= 0)[:, None] * reference.has_bone[:, None]
-        ratio = (
-            np.linalg.norm(offsets, axis=1).sum() / np.linalg.norm(reference.offsets[own >= 0], axis=1).sum()
-        )
-        if not ratio > 0 or not np.isin(self.joints, rig.turned).all():
+        self.radius, whole, each = _compare(layout, rig.skeleton.offsets[own], own >= 0)
+        if not self.radius > 0 or not np.isin(self.joints, rig.turned).all():
             raise InputError("its skeleton does not have the bones and channels of the model's")
-        self.radius = reference.radius * ratio
-        whole, each = _rest_turns(reference, offsets / ratio, layout.joints)
         self._axes = each @ layout.axes
         self._frames = _orthonormal(self._axes.mT)
         self._facing = whole @ layout.upright @ [0.5, -0.5j]
@@ -49,6 +43,9 @@ class JointBody:
         self._parents = np.array(rig.skeleton.parents)
         self._jumps = _jumps(self._parents, np.union1d(rig.turned, self.anchor))
         self._above = _nearest_among(self._parents, rig.turned)
+        stiff = np.setdiff1d(rig.turned, self.joints)
+        self._stiff_columns = np.setdiff1d(rig.rotation_columns[stiff], -1)
+        self._carriers = stiff[Wire(rig.skeleton, 0).below[stiff][:, self.joints].any(axis=1)]
         self.slide_columns = rig.translation_columns[own[layout.slides[:, 0]], layout.slides[:, 1]]
         self.slide_scales = rig.scales[self.slide_columns] * layout.slide_weights / self.radius
         self.rest = self._rest_row(like.values.shape[1])
@@ -59,6 +56,7 @@ class JointBody:
         columns = rig.translation_columns[present]
         rest[columns] = rig.skeleton.offsets[present] / rig.scales[columns]
         rest[rig.rotation_columns[rig.rotation_columns[:, 3] >= 0, 0]] = 1
+        rest[self._stiff_columns] = self._layout.usual[self._stiff_columns]
         return rest
 
     def locate(self, values: Rows) -> tuple[Places, Places, tuple[Rotations, np.ndarray]]:
@@ -95,29 +93,40 @@ class JointBody:
     ) -> Float[np.ndarray, "*batch time channel"]:
         """Channels for features. `base` gives those that are no feature, such as the lengths of bones, and
         angles go on from the row `start`."""
-        batch, n_joints = features.shape[:-1], len(self.joints)
-        vectors = self._unmixing @ features[..., : 6 * n_joints].reshape(*batch, -1, 3)
-        vectors = turned(vectors, headings).take(np.argsort(self.floor), axis=-1)
-        orientations = np.empty((*batch, len(self._parents) + 1, 3, 3))
-        orientations[...] = np.eye(3)  # The last one stands above the roots.
+        batch, n_mixed = features.shape[:-1], 6 * len(self.joints)
         values = np.array(np.broadcast_to(base, (*batch, base.shape[-1])))
         position = np.stack([places.real, places.imag, features[..., -1] * self.radius], axis=-1)
-        position = position.take(np.argsort(self.floor), axis=-1)
-        if self.anchor:
-            carriers, origins = self.rig.to_world(self.rig.rotations(values), self.rig.translations(values))
-            orientations[..., :-1, :, :], parent = carriers, self._parents[self.anchor]
-            position = ((position - origins[..., parent, :])[..., None, :] @ carriers[..., parent, :, :])[
-                ..., 0, :
-            ]
-        orientations[..., self.joints, :, :] = (
-            _orthonormal(vectors.reshape(*batch, -1, 2, 3)).mT @ self._frames
-        )
         columns = self.rig.translation_columns[self.anchor]
+        position = self._from_parent(position.take(np.argsort(self.floor), axis=-1), base)
         values[..., columns[columns >= 0]] = (position / self.rig.scales[columns])[..., columns >= 0]
-        slides = features[..., 6 * n_joints : -1] / self.slide_scales
+        slides = features[..., n_mixed:-1] / self.slide_scales
         values[..., self.slide_columns] = slides + self.rest[self.slide_columns]
-        rotations = orientations.take(self._above, axis=-3).mT @ orientations[..., :-1, :, :]
-        return self.rig.with_rotations(values, rotations, start)
+        vectors = turned(self._unmixing @ features[..., :n_mixed].reshape(*batch, -1, 3), headings)
+        pairs = vectors.take(np.argsort(self.floor), axis=-1).reshape(*batch, -1, 2, 3)
+        values = self.rig.with_rotations(values, self._local_rotations(pairs, base), start)
+        values[..., self._stiff_columns] = base[..., self._stiff_columns]
+        return values
+
+    def _from_parent(self, position: Float[np.ndarray, "*batch 3"], base: np.ndarray) -> np.ndarray:
+        """The anchor's place in the world, as seen from the joint that it hangs from."""
+        parent = self._parents[self.anchor]
+        if parent < 0:
+            return position
+        orientations, origins = self.rig.to_world(self.rig.rotations(base), self.rig.translations(base))
+        return ((position - origins[..., parent, :])[..., None, :] @ orientations[..., parent, :, :])[
+            ..., 0, :
+        ]
+
+    def _local_rotations(self, pairs: Float[np.ndarray, "*batch joint 2 3"], base: np.ndarray) -> Rotations:
+        orientations = np.empty((*pairs.shape[:-3], len(self._parents) + 1, 3, 3))
+        orientations[...] = np.eye(3)  # The last one stands above the roots.
+        orientations[..., self.joints, :, :] = _orthonormal(pairs).mT @ self._frames
+        if len(self._carriers):
+            held = self.rig.rotations(base)
+            for joint in self._carriers:
+                above = orientations[..., self._above[joint], :, :]
+                orientations[..., joint, :, :] = above @ held[..., joint, :, :]
+        return orientations.take(self._above, axis=-3).mT @ orientations[..., :-1, :, :]
 
 
 def _same_joints(layout: JointLayout, like: Recording) -> np.ndarray:
@@ -133,14 +142,25 @@ def _same_joints(layout: JointLayout, like: Recording) -> np.ndarray:
     return own
 
 
-def _rest_turns(reference: Wire, offsets: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotations that take the reference's rest pose to another's: as a whole, and joint by joint."""
-    products = np.einsum("bx,by->bxy", offsets, reference.offsets) / reference.radius**2
+def _compare(
+    layout: JointLayout, offsets: Float[np.ndarray, "joint 3"], is_present: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Another skeleton's radius, and the rotations from the layout's rest pose to its own: as a whole, and
+    joint by joint."""
+    reference = Wire(layout.skeleton, layout.anchor)
+    shared = is_present & reference.has_bone
+    ratio = (
+        np.linalg.norm(offsets[shared], axis=1).sum()
+        / np.linalg.norm(reference.offsets[shared], axis=1).sum()
+    )
+    products = np.einsum("b,bx,by->bxy", shared, offsets, reference.offsets) / (
+        ratio * reference.radius**2 or 1
+    )
     whole = _unless_slight(_nearest_rotation(products.sum(axis=0) + 1e-6 * np.eye(3)), np.eye(3))
-    each = np.einsum("jb,bxy->jxy", reference.bones_of(joints), products)
+    each = np.einsum("jb,bxy->jxy", reference.bones_of(layout.joints), products)
     # A single bone leaves the twist open, so it is taken from the whole.
     each += (1e-3 * np.linalg.norm(each, axis=(1, 2), keepdims=True) + 1e-9) * whole
-    return whole, _unless_slight(_nearest_rotation(each), whole)
+    return reference.radius * ratio, whole, _unless_slight(_nearest_rotation(each), whole)
 
 
 def _unless_slight(rotations: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from latentmotion.motion.gaps import Rows, first_known, range_of
 from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Skeleton
@@ -22,7 +23,8 @@ from latentmotion.motion.travel import floor_axes
 _TWIST_SHARE = 0.25
 # Even a joint with no bone counts by this many body radii a radian, so that it can be restored.
 _SHORTEST_LEVER = 0.004
-# A translation channel that moves by less than this many body radii within each clip is a bone's length.
+# A translation that moves by less than this many body radii within each clip is a bone's length, and a joint
+# that turns by less than this many radians in all of them is stiff, as fingers are without gloves.
 _STILL = 1e-3
 
 
@@ -34,11 +36,12 @@ class JointLayout:
         skeleton: The skeleton whose proportions stand for every performer's.
         anchor: The joint that carries the body about, usually the hips.
         upright: Two vectors in the anchor's frame that lie level in a usual pose.
-        joints: The joints that turn, from the anchor on.
+        joints: The anchor, and the joints below it that turn in training.
         axes: Two orthogonal unit vectors in each one's frame.
         mixing: From those vectors in the body's frame to features.
         slides: Joint and axis of each translation channel that moves within a clip.
         slide_weights: The root of the share of the body that each of them carries.
+        usual: A training frame, for the angles of the joints that are no feature.
     """
 
     skeleton: Skeleton
@@ -49,6 +52,7 @@ class JointLayout:
     mixing: Float[np.ndarray, "vector vector"]
     slides: Int[np.ndarray, "slide 2"]
     slide_weights: Float[np.ndarray, " slide"]
+    usual: Float[np.ndarray, " channel"]
 
     @classmethod
     def fit(cls, like: Recording, samples: Sequence[Recording]) -> JointLayout | None:
@@ -57,24 +61,20 @@ class JointLayout:
         skeleton = rig.skeleton
         if not len(rig.turned) or not skeleton.size:
             return None
-        ranges = [np.fmax.reduce(clip.values) - np.fmin.reduce(clip.values) for clip in samples]
-        reach = np.where(
-            rig.translation_columns >= 0,
-            (np.nan_to_num(np.fmax.reduce(ranges)) * rig.scales)[rig.translation_columns],
-            0,
-        )
+        reach = np.nan_to_num(np.fmax.reduce([range_of(clip.values) for clip in samples])) * rig.scales
+        reach = np.where(rig.translation_columns >= 0, reach[rig.translation_columns], 0)
         anchor = _find_anchor(skeleton, reach)
         wire = Wire(skeleton, anchor)
-        joints = rig.turned[rig.turned >= anchor]
+        swing = range_of(np.concatenate([clip.values for clip in samples])) * rig.scales
+        is_lively = np.where(rig.rotation_columns >= 0, swing[rig.rotation_columns], 0).max(axis=1) > _STILL
+        joints = rig.turned[(rig.turned == anchor) | ((rig.turned > anchor) & is_lively[rig.turned])]
         if not len(joints) or not wire.length:
             return None
-        moving = (reach > _STILL * wire.radius) & wire.has_bone[:, None]
-        slides = np.argwhere(moving)
-        axes, mixing = _weigh(wire, joints)
+        slides = np.argwhere((reach > _STILL * wire.radius) & wire.has_bone[:, None])
         slide_weights = np.sqrt(wire.carried[slides[:, 0]]) + _SHORTEST_LEVER
-        return cls(
-            skeleton, anchor, _find_upright(rig, samples, anchor), joints, axes, mixing, slides, slide_weights
-        )
+        own = np.concatenate([clip.values for clip in samples if clip.skeleton == skeleton])
+        upright, usual = _find_upright(rig, own, anchor), first_known(own, np.zeros(len(swing)))
+        return cls(skeleton, anchor, upright, joints, *_weigh(wire, joints), slides, slide_weights, usual)
 
     @property
     def names(self) -> list[str]:
@@ -130,9 +130,8 @@ def _find_anchor(skeleton: Skeleton, reach: Float[np.ndarray, "joint 3"]) -> int
     return anchor
 
 
-def _find_upright(rig: Rig, samples: Sequence[Recording], anchor: int) -> Float[np.ndarray, "3 2"]:
+def _find_upright(rig: Rig, values: Rows, anchor: int) -> Float[np.ndarray, "3 2"]:
     """The two axes of the anchor's frame that are not the one that usually points up."""
-    values = np.concatenate([clip.values for clip in samples if clip.skeleton == rig.skeleton])
     values = values[:: len(values) // 500 + 1]
     orientations, _ = rig.to_world(rig.rotations(values), rig.translations(values))
     vertical = np.nansum(orientations[:, anchor, floor_axes(rig.skeleton.up)[2]], axis=0)

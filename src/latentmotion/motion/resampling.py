@@ -83,7 +83,8 @@ class Resampler:
         if self._may_pass_through and len(due) == len(ticks) and (due == ticks).all():
             self._rows, self._ticks = rows[-1:].copy(), ticks[-1:]
             return rows, due, np.arange(len(rows))
-        known, known_ticks = np.concatenate([self._rows, rows]), np.concatenate([self._ticks, ticks])
+        known = np.concatenate([self._rows, rows]) if len(self._rows) else rows
+        known_ticks = np.concatenate([self._ticks, ticks])
         oldest = max(known_ticks.searchsorted(ticks[-1] - self._lags[-1]) - 1, 0)
         self._rows, self._ticks = known[oldest:].copy(), known_ticks[oldest:]
         steps, at_once = np.empty((len(due), rows.shape[1])), _TAPS_AT_ONCE // len(self._lags) + 1

@@ -18,6 +18,10 @@ from latentmotion.motion.travel import floor_axes
 
 # A larger change of an angle, in radians, is a flip between two ways to write one rotation.
 _LARGEST_CHANGE = 1.5
+# The error of a rotation spills over into an angle that hardly moves by itself, by this share.
+_SPILL = 0.15
+# Models foresee where a limb goes better than how its joints share that movement.
+_SHARING_DOUBT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +63,10 @@ class VarianceMap:
         if not isinstance(body.layout, JointLayout):
             return
         rig, layout = Rig.of(like), body.layout
-        for column in np.setdiff1d(rig.rotation_columns[layout.joints], -1):
-            self._add_angle(column, usual)
+        for joint in layout.joints:
+            columns = np.setdiff1d(rig.rotation_columns[joint], -1)
+            changes = np.maximum(usual.channels[columns], _SPILL**2 * usual.channels[columns].max())
+            self._add_angles(columns, changes * (1 if joint == layout.anchor else _SHARING_DOUBT**2), usual)
         for (joint, axis), weight in zip(layout.slides, layout.slide_weights, strict=True):
             column = rig.translation_columns[joint, axis]
             self.gains[own[column], column] = weight**-2
@@ -68,9 +74,9 @@ class VarianceMap:
         if (height := rig.translation_columns[layout.anchor, vertical]) >= 0:
             self.gains[own[height], height] = 1
 
-    def _add_angle(self, column: int, usual: UsualChanges) -> None:
+    def _add_angles(self, columns: np.ndarray, changes: np.ndarray, usual: UsualChanges) -> None:
         """Swing, twist and, for the anchor, turning have an equal say."""
-        groups = [group for group in np.split(np.array(self._own[column]), [3, 6]) if len(group)]
+        groups = [group for group in np.split(np.array(self._own[columns[0]]), [3, 6]) if len(group)]
         sums = np.array([usual.features[group].sum() for group in groups])
         for group, total in zip(groups, sums + 1e-4 * sums.sum() + 1e-12, strict=True):
-            self.gains[group, column] = usual.channels[column] / len(groups) / total
+            self.gains[group[:, None], columns] = changes / len(groups) / total
