@@ -1,3 +1,4 @@
+from itertools import zip_longest
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,11 +100,14 @@ def test_a_goal_conditions_as_a_dense_gaussian_does(mixture):
     np.testing.assert_allclose(conditioned.means.reshape(2, 8), means + shifts[..., 0])
 
 
-def joined(groups):
+def joined(groups, labels=""):
     rng = np.random.default_rng(0)
-    clips = [lm.Recording(rng.normal(size=(12, 2)), group=group) for group in groups]
+    clips = [
+        lm.Recording(rng.normal(size=(12, 2)), group=group, label=label)
+        for group, label in zip_longest(groups, labels)
+    ]
     _, prepared = lm.PCA(1).fit(clips).prepare(clips)
-    return Movements.join(prepared, [clip.steps for clip in prepared], [], seed=0)
+    return Movements.join(prepared, [clip.steps for clip in prepared], sorted(set(labels)), seed=0)
 
 
 @pytest.mark.parametrize("groups", [[*"aabbccdde"], [*"aab"], [None] * 7, ["a"] * 2, [None]])
@@ -114,3 +118,8 @@ def test_every_step_is_held_out_by_some_member_and_no_group_is_split(groups):
     assert not held_out.all(axis=1).any()
     for group in set(groups) if len(set(groups)) > 1 else ():
         assert np.ptp(movements.fold[np.repeat(groups, 12) == group]) == 0
+
+
+def test_groups_that_each_do_one_action_are_split_so_that_every_fold_has_every_action():
+    movements = joined("aaabbb", labels="xxxyyy")
+    assert len(set(zip(movements.fold, movements.action, strict=True))) == 6

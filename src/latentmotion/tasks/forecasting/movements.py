@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,7 +47,7 @@ class Movements(NamedTuple):
             run_bounds([len(path) for path in states]),
             run_bounds(np.concatenate(runs)),
             np.concatenate(action).astype(np.int32),
-            _folds(clips, [steps[0] for steps in action]),
+            _folds(clips, [steps[0] for steps in action], by_group=_groups_share_actions(clips, labelled)),
         )
 
     @property
@@ -97,12 +98,20 @@ def _kinds(paths: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
     return np.split(steps, np.cumsum([len(path) for path in paths])[:-1])
 
 
-def _folds(clips: Sequence[Prepared], actions: Sequence[int]) -> Int[np.ndarray, " steps"]:
-    """Whole groups if there are several, else whole clips if there are enough, else thirds of each clip."""
+def _groups_share_actions(clips: Sequence[Prepared], actions: Sequence[np.ndarray]) -> bool:
+    """If most actions occur in one group only, holding groups out measures errors on unseen actions."""
+    groups_of = defaultdict(set)
+    for clip, steps in zip(clips, actions, strict=True):
+        for action in np.unique(steps):
+            groups_of[action].add(clip.recording.group)
+    return 2 * sum(len(groups - {None}) > 1 for groups in groups_of.values()) >= len(groups_of)
+
+
+def _folds(clips: Sequence[Prepared], actions: Sequence[int], *, by_group: bool) -> Int[np.ndarray, " steps"]:
+    """Whole groups, else whole clips if there are enough, else thirds of each clip."""
     lengths = np.array([len(clip.steps) for clip in clips])
-    groups = [clip.recording.group for clip in clips]
-    if len(set(groups) - {None}) > 1:
-        return np.repeat(_deal_groups(groups, lengths), lengths)
+    if by_group:
+        return np.repeat(_deal_groups([clip.recording.group for clip in clips], lengths), lengths)
     if len(clips) >= 2 * N_FOLDS:
         # Dealt in order of action, so that every fold has some of each.
         return np.repeat(np.argsort(np.argsort(actions, kind="stable")) % N_FOLDS, lengths)
