@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import pdist, squareform
 
 from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.marker_detection import MOST_MARKERS, Rigidity, find_points, find_up, mean_known
@@ -15,10 +17,10 @@ from latentmotion.motion.recording import Recording
 
 Places = Float[np.ndarray, "*batch points 3"]
 
-_SURVEYED_FRAMES = 200
+_SURVEYED_FRAMES, _LINK_FRAMES = 200, 24
 _FEWEST_POINTS = 3
 # Two markers further apart than this share of the body are on no one limb, however steady their distance.
-_LONGEST_LINK = 0.3
+_LONGEST_LINK = 0.35
 _LEFT = re.compile(r"left|(?<![a-z])l(?![a-z])|^l")
 _AXIS_SUFFIX = re.compile(r"[ _.:-]?[xX]$")
 
@@ -99,5 +101,9 @@ def _facing_turn(places: Places, sides: np.ndarray) -> Float[np.ndarray, "3 3"]:
 
 
 def _links(places: Places, size: float) -> list[tuple[int, int]]:
-    rigidity = Rigidity([places])
-    return [(a, b) for a, b in rigidity.pairs[rigidity.lengths < _LONGEST_LINK * size].tolist()]
+    """Markers that keep their distance, and a tree of near neighbours to join those parts into one body."""
+    places = places[:: len(places) // _LINK_FRAMES + 1]
+    widest = squareform(np.fmax.reduce([pdist(frame) for frame in places]))
+    tree = np.transpose(minimum_spanning_tree(np.nan_to_num(widest)).nonzero())
+    pairs = np.unique(np.sort(np.vstack([Rigidity([places]).pairs, tree]), axis=1), axis=0)
+    return [(a, b) for a, b in pairs.tolist() if widest[a, b] < _LONGEST_LINK * size]

@@ -11,10 +11,13 @@ import numpy as np
 from latentmotion.motion.recording import Recording
 from latentmotion.report.parts import Parts
 
+# Samples cost more than all else together, and new ones at every frame would only flicker.
+SAMPLES_LAST = 3
+
 
 @dataclass
 class Answers:
-    """An entry for each chosen frame; none where the model lacks that part.
+    """An entry for each chosen frame, or of `samples` for every third; none where the model lacks that part.
 
     Attributes:
         leads: How many frames ahead each row of a mean, spread or sample lies. The last is the horizon.
@@ -38,7 +41,7 @@ def follow(
     horizon = parts.forecaster.horizon_.frames_at(clip.rate) if parts.forecaster else 0
     answers.leads = np.unique(np.ceil(np.arange(1, n_leads + 1) * horizon / n_leads)).astype(int).tolist()
     rows = np.array(answers.leads) - 1
-    for start, stop in pairwise([0, *frames + 1]):
+    for number, (start, stop) in enumerate(pairwise([0, *frames + 1])):
         times = None if clip.times is None else clip.times[start:stop]
         encoded = parts.encoder.follow(cursor.push(clip.values[start:stop], times), state)
         state = encoded.state
@@ -51,5 +54,6 @@ def follow(
             mean, *spread = future.forecast(return_std=True) if with_spread else [future.forecast()]
             answers.means.append(mean[rows])
             answers.spreads += [part[rows] for part in spread]
+        if future and number % SAMPLES_LAST == 0:
             answers.samples.append(future.sample(n_samples, random_state=0)[:, rows])
     return answers

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from latentmotion.core.encoder import Encoder
+from latentmotion.core.pca import PCA
 from latentmotion.errors import InputError
 
 
@@ -23,11 +24,12 @@ class Plane(NamedTuple):
     def choose(
         cls, encoder: Encoder, paths: Sequence[np.ndarray], components: Sequence[int] | None = None
     ) -> Plane:
-        """The axes asked for; else the first two, if they are sorted by relevance; else the widest plane."""
+        """The axes asked for; else the first two, if the model sorts its axes; else the widest plane."""
         width = encoder.n_components_
         if components is None and width == 1:
             return cls(np.ones((1, 1)), ("frame", "latent axis 0"))
-        if components is None and width > 2 and not hasattr(encoder, "relevance_"):
+        is_sorted = isinstance(encoder, PCA) or hasattr(encoder, "relevance_")
+        if components is None and width > 2 and not is_sorted:
             return cls._widest(np.concatenate(paths))
         pair = [0, 1] if components is None else np.ravel(components).tolist()
         if len(pair) != 2 or not all(isinstance(axis, Integral) and axis in range(width) for axis in pair):

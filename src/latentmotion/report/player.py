@@ -14,12 +14,12 @@ from latentmotion.motion.recording import Recording
 from latentmotion.report.labels import label_colours, labels_by_frame, readable
 from latentmotion.report.parts import Parts
 from latentmotion.report.plane import Plane
-from latentmotion.report.scenes import MOST_NUMBERS, Scene, pack
+from latentmotion.report.scenes import MOST_FRAMES, MOST_NUMBERS, Scene, pack
 
-_MOST_SCENES = 60
-# Each costs a forecast and its samples, so this bounds the wait.
-_MOST_FRAMES_IN_ALL = 2400
+_FEWEST_SCENES, _MOST_SCENES = 4, 60
 _MOST_PATHS, _MOST_PATH_POINTS = 120, 12_000
+# Held-out clips say more, so two of them come for each training clip.
+_TRAINING_DELAY = 2
 _NO_LABEL, _UNKNOWN = -1, -2
 
 
@@ -38,16 +38,18 @@ def varied_order(clips: Sequence[Recording], kinds: Sequence[str]) -> list[int]:
         for clip, kind in zip(clips, kinds, strict=True)
     ]
     order = sorted(range(len(clips)), key=within.__getitem__)
-    ranks = {i: (turn(kinds[i], clips[i].label), kinds[i] == "training") for i in order}
+    ranks = {
+        i: turn(kinds[i], clips[i].label) * (_TRAINING_DELAY if kinds[i] == "training" else 1) for i in order
+    }
     return sorted(order, key=ranks.__getitem__)
 
 
 def player_data(model: Any, clips: Sequence[Recording], kinds: Sequence[str]) -> dict[str, Any]:
     """`kinds` says of each clip whether it is "held-out" or "training", or "" if the model cannot tell."""
     parts, order = Parts.of(model), varied_order(clips, kinds)
-    scenes = _scenes_within_budget(parts, clips, order)
     drawn = order[:_MOST_PATHS]
     latents = dict(zip(drawn, parts.encoder.transform([clips[i] for i in drawn]), strict=True))
+    scenes = _scenes_within_budget(parts, clips, order)
     labels = {i: labels_by_frame(clips[i]) for i in drawn}
     colours = label_colours(model, set().union(*labels.values()))
     numbers = {None: _NO_LABEL} | {label: number for number, label in enumerate(colours)}
@@ -74,9 +76,9 @@ def player_data(model: Any, clips: Sequence[Recording], kinds: Sequence[str]) ->
 def _scenes_within_budget(parts: Parts, clips: Sequence[Recording], order: list[int]) -> dict[int, Scene]:
     scenes, n_frames, n_numbers = {}, 0, 0
     for i in order[:_MOST_SCENES]:
-        scene = Scene.plan(parts, clips[i])
+        scene = Scene.plan(parts, clips[i], 1 / min(len(clips), _FEWEST_SCENES))
         n_frames, n_numbers = n_frames + len(scene.frames), n_numbers + scene.n_numbers
-        if n_frames > _MOST_FRAMES_IN_ALL or n_numbers > MOST_NUMBERS:
+        if n_frames > MOST_FRAMES or n_numbers > MOST_NUMBERS:
             break
         scenes[i] = scene
     return scenes

@@ -13,13 +13,12 @@ import numpy as np
 from latentmotion.core.training_clips import NOMINAL_RATE
 from latentmotion.motion.recording import Recording
 from latentmotion.report.body import Body
-from latentmotion.report.following import Answers, follow
+from latentmotion.report.following import SAMPLES_LAST, Answers, follow
 from latentmotion.report.labels import channel_title, readable
 from latentmotion.report.parts import HALF_WIDTH_90, Parts, liveliest_channels
 
-MOST_FRAMES = 1200
-MOST_NUMBERS = 3_600_000
-"""For all scenes together. A number takes 8/3 bytes of the page."""
+# For all scenes together. Frames bound the wait, since each costs a forecast; a number takes 8/3 bytes.
+MOST_FRAMES, MOST_NUMBERS = 1900, 3_600_000
 _SLOWEST_RATE = 10
 _N_SAMPLES = 6
 _BODY_LEADS, _CHANNEL_LEADS = 4, 10
@@ -40,7 +39,8 @@ def pack(array: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """
+    """A plan for showing one recording, which tells its size before the model is run.
+
     Attributes:
         frames: Those of the clip that are shown: about 30 a second, and of a long clip 10, from its start.
         n_numbers: About how many the page has to hold for it.
@@ -54,14 +54,15 @@ class Scene:
     n_numbers: int
 
     @classmethod
-    def plan(cls, parts: Parts, clip: Recording) -> Scene:
+    def plan(cls, parts: Parts, clip: Recording, share: float) -> Scene:
+        """`share` is how much of the page's frames and numbers it may take."""
         body = Body.of(clip)
         if body:
-            per_frame = 3 * len(body.names) * (1 + _BODY_LEADS + _N_SAMPLES + 1)
+            per_frame = 3 * len(body.names) * (2 + _BODY_LEADS + _N_SAMPLES // SAMPLES_LAST)
         else:
-            per_frame = _N_CHANNELS * (1 + _CHANNEL_LEADS * (2 + _N_SAMPLES))
+            per_frame = _N_CHANNELS * (1 + _CHANNEL_LEADS * (2 + _N_SAMPLES // SAMPLES_LAST))
         per_frame += len(parts.recognizer.classes_) if parts.recognizer else 0
-        most, rate = min(MOST_FRAMES, MOST_NUMBERS // per_frame), clip.rate or NOMINAL_RATE
+        most, rate = int(share * min(MOST_FRAMES, MOST_NUMBERS // per_frame)), clip.rate or NOMINAL_RATE
         stride = max(
             1, round(rate / NOMINAL_RATE), min(math.ceil(len(clip) / most), int(rate / _SLOWEST_RATE))
         )
@@ -88,6 +89,7 @@ class Scene:
             if clip.times is None
             else (clip.times[self.frames] - clip.times[0]).round(3).tolist(),
             "leads": answers.leads,
+            "samplesLast": SAMPLES_LAST,
         }
         if parts.recognizer:
             data["probabilities"] = pack(answers.probabilities)

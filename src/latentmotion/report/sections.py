@@ -23,6 +23,7 @@ _NOTES = {
     "held-out": "The model was not trained on these. They tell of new people only if the performers are new.",
     "training": "The model was trained on these, so the figures flatter it.",
 }
+_MOST_FORECAST = 100
 _MOST_MEASURES = 4
 _EARLY_SHARE = 0.2
 _STYLE: Any = {
@@ -51,15 +52,30 @@ class Section(NamedTuple):
 
 
 def sections(model: Any, clips: Sequence[Recording], kinds: Sequence[str]) -> Iterator[Section]:
-    for kind, note in _NOTES.items():
+    parts = Parts.of(model)
+    for kind in _NOTES:
         if own := [clip for clip, its_kind in zip(clips, kinds, strict=True) if its_kind == kind]:
-            evaluation = assess(model, own)
-            headlines = [*_label_headlines(evaluation.recognition), *_forecast_headlines(evaluation.forecast)]
-            title = f"{len(own):,} recording{'s' * (len(own) > 1)}"
-            yield Section(kind, title, note, headlines, list(_score_pictures(evaluation)))
-    if hasattr(encoder := Parts.of(model).encoder, "relevance_"):
-        picture = _picture("Relevance of each latent axis", partial(plot.relevance, encoder))
+            yield _scores_section(parts, own, kind)
+    if hasattr(parts.encoder, "relevance_"):
+        picture = _picture("Relevance of each latent axis", partial(plot.relevance, parts.encoder))
         yield Section("", "The latent space", "An axis with no bar is not used.", [], [picture])
+
+
+def _scores_section(parts: Parts, clips: list[Recording], kind: str) -> Section:
+    note, labels, forecasts = _NOTES[kind], None, None
+    if parts.recognizer:
+        labels = assess(parts.recognizer, clips).recognition
+        if labels is None:
+            note += " They have no labels, so recognition is not scored."
+    if parts.forecaster:
+        drawn = np.sort(np.random.default_rng(0).permutation(len(clips))[:_MOST_FORECAST])
+        forecasts = assess(parts.forecaster, [clips[i] for i in drawn]).forecast
+        if len(drawn) < len(clips):
+            note += f" Forecasts are scored on {len(drawn)} of them, drawn at random."
+    title = f"{len(clips):,} recording{'s' * (len(clips) > 1)}"
+    headlines = [*_label_headlines(labels), *_forecast_headlines(forecasts)]
+    pictures = list(_score_pictures(Evaluation(len(clips), [], labels, forecasts)))
+    return Section(kind, title, note, headlines, pictures)
 
 
 def _label_headlines(scores: RecognitionScores | None) -> Iterator[tuple[str, str]]:
@@ -76,8 +92,9 @@ def _forecast_headlines(scores: ForecastScores | None) -> Iterator[tuple[str, st
     reached = [i for i, error in enumerate(errors["model"]) if error is not None]
     for i in reached[-1:]:
         ahead = f"{scores.seconds[i]:.2g} s" if scores.seconds else f"{scores.frames[i]} frames"
-        model, still = (_three_digits(errors[method][i]) for method in ("model", "last frame"))
-        yield model, f"{readable(measure)} {ahead} ahead; {still} by holding still"
+        name, _, unit = readable(measure).removesuffix(")").partition(" (")
+        model, still = (f"{_three_digits(errors[by][i])} {unit}".strip() for by in ("model", "last frame"))
+        yield model, f"{name} {ahead} ahead; {still} by holding still"
     if coverage := [share for share in scores.coverage if share is not None]:
         yield f"{np.mean(coverage):.1%}", "of values within the 90% interval"
 

@@ -34,7 +34,7 @@ class BodyView {
   /** From a place to [x, y, pixels per body size there]. */
   lens(frame, width, height) {
     const { yaw, pitch } = BodyView.camera, [targetX, targetY] = this.targets[frame];
-    const zoom = Math.min((0.76 * height) / this.top, (0.44 * width) / this.radius);
+    const zoom = Math.min((0.8 * height) / this.top, (0.44 * width) / this.radius);
     return ([x, y, z]) => {
       const across = (y - targetY) * Math.cos(yaw) - (x - targetX) * Math.sin(yaw);
       const nearer = (x - targetX) * Math.cos(yaw) + (y - targetY) * Math.sin(yaw), above = z - this.top / 2;
@@ -51,7 +51,8 @@ class BodyView {
     this.drawFloor(pen, see, this.targets[frame]);
     this.drawGhost(pen, pose.map(([x, y]) => see([x, y, 0])), INK, 1.6 * limb, 0.09, { isFlat: true });
     if (layers.samples) {
-      for (const sample of scene.samples[frame]) this.drawGhost(pen, sample.map(see), ACCENT, 1.2, 0.3);
+      const samples = scene.samples[Math.floor(frame / scene.samplesLast)];
+      for (const sample of samples) this.drawGhost(pen, sample.map(see), ACCENT, 1.2, scene.body.isJointed ? 0.3 : 0.18);
     }
     if (layers.forecast) {
       const path = [pose, ...scene.forecast[frame]];

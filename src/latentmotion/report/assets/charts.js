@@ -30,13 +30,17 @@ class ChannelView {
   }
 
   drawChannel(pen, frame, layers, channel, leads, place) {
-    const { scene } = this, now = scene.recorded[frame][channel];
+    const { scene } = this;
     const whole = (rows) => rows.map((row, time) => place(time, row[channel]));
-    const ahead = (values) => [now, ...values].map((value, i) => place(frame + leads[i], value));
+    const ahead = (values, from = frame) =>
+      [scene.recorded[from][channel], ...values].map((value, i) => place(from + leads[i], value));
     const own = (rows) => rows.map((row) => row[channel]);
     const recorded = whole(scene.recorded);
     stroke(pen, [recorded.slice(frame)], MUTED, 1.2, 0.45);
-    if (layers.samples) stroke(pen, scene.samples[frame].map((sample) => ahead(own(sample))), ACCENT, 0.8, 0.45);
+    if (layers.samples) {
+      const draw = Math.floor(frame / scene.samplesLast);
+      stroke(pen, scene.samples[draw].map((sample) => ahead(own(sample), draw * scene.samplesLast)), ACCENT, 0.8, 0.45);
+    }
     if (layers.forecast) {
       const mean = own(scene.forecast[frame]), reach = own(scene.reach[frame]);
       const edge = (sign) => ahead(mean.map((value, i) => value + sign * reach[i]));
@@ -88,9 +92,14 @@ class LatentView {
   }
 }
 
-/** Probabilities stacked over time, behind the slider. */
+/** Probabilities stacked over time, behind the slider; under them, the labels if they change. */
 function drawStrip(canvas, scene) {
-  const { pen, width, height } = blank(canvas);
+  const { pen, width, height: whole } = blank(canvas);
+  const hasRuns = new Set(scene.truth).size > 1, height = hasRuns ? whole - 9 : whole;
+  for (const [frame, label] of hasRuns ? scene.truth.entries() : []) {
+    pen.fillStyle = colourOf(label);
+    pen.fillRect(((frame - 0.5) * width) / (scene.nFrames - 1), scene.probabilities ? whole - 7 : 0, width, whole);
+  }
   if (!scene.probabilities) return;
   const rows = scene.nFrames > 1 ? scene.probabilities : [...scene.probabilities, ...scene.probabilities];
   const x = scale([0, rows.length - 1], 0, width);
@@ -114,7 +123,7 @@ class Bars {
     this.scene = scene;
     holder.replaceChildren();
     const longest = Math.max(...this.labels.map((label) => DATA.labels[label].name.length));
-    holder.style.setProperty("--names", `min(45%, ${longest + 2}ch)`);
+    holder.style.setProperty("--names", `min(45%, ${0.62 * longest + 0.5}em)`);
     this.rows = this.labels.map(() => {
       const row = Object.assign(element("div", holder), { className: "bar" });
       return { row, name: element("span", row), bar: element("i", element("div", row)), share: element("span", row) };

@@ -32,8 +32,8 @@ def latent_paths(
     Args:
         model: A fitted encoder, or a model that has one.
         X, y: As for `fit`: a label per recording, or per frame.
-        components: Two latent axes. By default, the two most relevant of a Gaussian process model, and the
-            plane in which the paths spread most for the others.
+        components: Two latent axes. By default, the first two of a Gaussian process model or of `PCA`,
+            which sort theirs; for the others, the plane in which the paths spread most.
     """
     parts = Parts.of(model)
     parts.check_latent_space()

@@ -16,6 +16,7 @@ from latentmotion.report.plot.axes import MOST_NAMED, add_legend, axes_or_new, f
 from latentmotion.tasks.evaluation import Evaluation
 
 _MOST_COUNTED = 20
+_LONGEST_SLANTED = 12
 
 
 def confusion(evaluation: Evaluation, *, share: float | None = None, ax: Axes | None = None) -> Axes:
@@ -32,15 +33,24 @@ def confusion(evaluation: Evaluation, *, share: float | None = None, ax: Axes | 
     ax, size = axes_or_new(ax), "small" if len(counts) <= _MOST_COUNTED else "xx-small"
     ax.imshow(rates, cmap="Blues", vmin=0, vmax=1.15, interpolation="none")
     if len(counts) <= MOST_NAMED:
-        names = [literal(label) for label in scores.classes]
-        ax.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", size=size)
-        ax.set_yticks(range(len(names)), names, size=size)
+        _name_classes(ax, [literal(label) for label in scores.classes], size)
     for row, column in np.argwhere(counts) if len(counts) <= _MOST_COUNTED else ():
         shade = "white" if rates[row, column] > 0.6 else "black"
         ax.text(column, row, str(counts[row, column]), ha="center", va="center", color=shade, size=size)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     return finish(ax, f"answer with {scores.shares[matches[0]]:.0%} seen", "true action")
+
+
+def _name_classes(ax: Axes, names: list[str], size: str) -> None:
+    """Long names on both edges would leave no room for the cells, so the columns then go by number."""
+    places = range(len(names))
+    if max(map(len, names)) > _LONGEST_SLANTED:
+        ax.set_xticks(places, [str(i + 1) for i in places], size=size)
+        names = [f"{name}  {i + 1}" for i, name in enumerate(names)]
+    else:
+        ax.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", size=size)
+    ax.set_yticks(places, names, size=size)
 
 
 def accuracy(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
