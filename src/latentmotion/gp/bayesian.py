@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import map_rows, pad_rows
@@ -17,7 +18,10 @@ from latentmotion.gp.encoder import INFERENCE_BLOCK, Inferred, MappedEncoder
 from latentmotion.gp.inference import infer_gaussians
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latent_model import (
+    START_REACH,
     START_VARIANCE,
+    VIEWS_REACH,
+    VIEWS_VARIANCE,
     LatentModel,
     Observations,
     latent_statistics,
@@ -38,6 +42,7 @@ class VariationalEncoder(MappedEncoder):
         embedding_variance_: The variance of each entry of `embedding_`.
     """
 
+    shardable = True
     n_inducing: int
     kernel: Kernel | str
     max_iter: int
@@ -46,22 +51,23 @@ class VariationalEncoder(MappedEncoder):
 
     @in_float64
     def _fit(self, clips: list[Prepared]) -> None:
-        n_axes, n_inducing = (
-            check_count("n_components", self.n_components),
-            check_count("n_inducing", self.n_inducing),
-        )
+        n_axes = check_count("n_components", self.n_components)
+        n_inducing = check_count("n_inducing", self.n_inducing)
         max_iter, kernel = check_count("max_iter", self.max_iter, least=0), as_kernel(self.kernel)
         rng = np.random.default_rng(seed_from(self.random_state))
         rows = np.concatenate([clip.steps for clip in clips])
-        views, n_rows = self._training_views(rows), padded_rows(len(rows))
+        views, n_rows = self._training_views(rows), padded_rows(int(cluster.most(len(rows))))
         points = start_latents(views, n_axes, rng)
         latents, context = self._start_latents(clips, points, ~np.isnan(rows).all(axis=1), n_rows)
-        start = LatentModel(latents, tuple(start_mapping(kernel, points, n_inducing, rng) for _ in views))
+        reach = START_REACH if len(views) == 1 else VIEWS_REACH
+        start = LatentModel(
+            latents, tuple(start_mapping(kernel, points, n_inducing, rng, reach) for _ in views)
+        )
         data = Observations(context, tuple(make_targets(view, n_rows) for view in views))
         trained = train_latent_model(
             start, data, max_iter=max_iter, title=type(self).__name__, verbose=self.verbose
         )
-        mean, variance, statistics, posteriors = to_numpy(_summarize(trained.params, data))
+        mean, variance, statistics, posteriors = to_numpy(cluster.on_each(_summarize, trained.params, data))
         self._keep(trained, posteriors, mean[: len(rows)], variance[: len(rows)])
         self._keep_prior(clips, trained.params.latents, statistics)
 
@@ -70,8 +76,11 @@ class VariationalEncoder(MappedEncoder):
     ) -> tuple[Any, Any]:
         """The latents' distribution and its context; `seen` marks the rows that have any value."""
         variance = np.ones((n_rows, points.shape[1]))
-        variance[np.flatnonzero(seen)] = START_VARIANCE
+        variance[np.flatnonzero(seen)] = self._start_variance()
         return IndependentLatents(pad_rows(points, n_rows), variance), None
+
+    def _start_variance(self) -> float:
+        return START_VARIANCE if len(self.columns_) == 1 else VIEWS_VARIANCE
 
     def _keep_prior(self, clips: list[Prepared], latents: Any, statistics: list[Statistics]) -> None:
         """Keep what new data need under this prior."""
@@ -95,7 +104,7 @@ class VariationalEncoder(MappedEncoder):
 
 
 class BayesianGPLVM(VariationalEncoder):
-    """The Bayesian GP-LVM (Titsias and Lawrence, 2010): it switches off the latent axes that it does not need.
+    """The Bayesian GP-LVM (Titsias and Lawrence, 2010), which switches off latent axes that it does not need.
 
     Rows are independent, so it encodes tables as well as the frames of recordings, and is causal.
     """
@@ -124,7 +133,6 @@ class BayesianGPLVM(VariationalEncoder):
         self.verbose = verbose
 
 
-@jax.jit
 def _summarize(model: LatentModel, data: Observations) -> tuple:
     (mean, variance, _), statistics = latent_statistics(model, data)
     parts = zip(model.mappings, statistics, data.views, strict=True)

@@ -1,7 +1,7 @@
 """Gaps in a sequence, bridged by regression on the channels that were seen and on time.
 
-A lost channel is a linear plus a smooth function of the others, plus a drift of its own in each sequence. Each
-gap gets an exact GP of that form, on the frames around it and the stretches that most resemble it.
+A lost channel is a linear plus a smooth function of the others, plus a drift of its own in each sequence.
+Each gap gets an exact GP of that form, on the frames around it and the stretches that most resemble it.
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy import ndimage
 
 from latentmotion.core.padding import pad_rows
 from latentmotion.gp.gap_regression import MOST_INPUTS, TRAINING_FRAMES, Covariance, Points, predict_gap, tune
@@ -43,23 +44,27 @@ def bridge_gaps(frames: Frames, n_new: int, markers: np.ndarray | None = None) -
     result = np.array([frames.values[:n_new], np.where(frames.seen[:n_new], 0.0, np.inf)])
     markers = np.empty((0, 3), int) if markers is None else markers
     gaps = np.diff(frames.times[:n_new])
-    frames = frames._replace(times=frames.times / (np.median(gaps[gaps > 0]) if (gaps > 0).any() else 1.0))
-    neighbours = _neighbours(frames)
+    step = np.median(gaps[gaps > 0]) if (gaps > 0).any() else 1.0
+    frames = frames._replace(values=frames.values.copy(), times=frames.times / step)
+    # A guess is good enough to predict from where it spans two frames at most.
+    trusted = ~ndimage.binary_opening(~frames.seen, np.ones((3, 1), bool))
+    neighbours, jobs = _neighbours(frames), []
+    for columns in _lost_together(frames.seen[:n_new], markers):
+        usable = np.flatnonzero(frames.seen[:, columns].all(axis=1))
+        if len(usable) > 2:
+            bridge = _Bridge(frames, neighbours, markers, columns, usable)
+            jobs += [(bridge, rows) for rows in _windows(np.flatnonzero(~frames.seen[:n_new, columns[0]]))]
     with one_blas_thread():
-        for columns in _lost_together(frames.seen[:n_new], markers):
-            lost, usable = (
-                np.flatnonzero(~frames.seen[:n_new, columns[0]]),
-                frames.seen[:, columns].all(axis=1),
-            )
-            if usable.sum() > 2:
-                bridge = _Bridge(frames, neighbours, markers, columns, np.flatnonzero(usable))
-                for rows, present in _windows(frames.seen, lost):
-                    result[:, rows[:, None], columns] = bridge.across(rows, present)
+        for bridge, rows in sorted(jobs, key=lambda job: len(job[1])):
+            place = np.ix_(rows, bridge.columns)
+            result[0][place], result[1][place] = bridge.across(rows, trusted)
+            if not frames.seen[rows].any():  # Lost frames must not cost a longer gap all its predictors.
+                frames.values[place], trusted[place] = result[0][place], True
     return result
 
 
 def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
-    """Groups of columns with the same gaps. A marker is a group by itself, unless whole frames alone are lost."""
+    """Groups of columns with the same gaps. A marker stands alone, unless lost only with whole frames."""
     group = make_targets(np.where(seen, 0.0, np.nan)).pattern
     partly = ~seen[seen.any(axis=1)].all(axis=0)
     for number, columns in enumerate(markers):
@@ -116,12 +121,14 @@ class _Bridge:
         self.closeness, self.weights = _predictor_weights(frames.values, neighbours[:, usable], columns)
         self.tuned: dict[int, tuple[int, Covariance]] = {}
 
-    def across(self, rows: np.ndarray, present: np.ndarray) -> np.ndarray:
-        """The mean and variance in these rows, from the `present` columns."""
-        predictors = np.flatnonzero(present & (self.closeness > 0))
+    def across(self, rows: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+        """The mean and variance in these rows, from the `trusted` entries of other columns."""
+        present, usable = self._sources(rows, trusted)
+        predictors = np.flatnonzero(present)
         predictors = predictors[np.argsort(-self.closeness[predictors], kind="stable")[:MOST_PREDICTORS]]
-        inputs = self.frames.values[:, predictors] * self.weights[predictors]
-        known = _by_usefulness(self.frames, inputs, rows, self.usable)[:TRAINING_FRAMES]
+        known = _by_usefulness(self.frames, predictors, self.weights[predictors], rows, usable)[
+            :TRAINING_FRAMES
+        ]
         both, n_known = np.concatenate([known, rows]), len(known)
         forms = []
         for inputs, base in self._forms(both, n_known, predictors, present):
@@ -144,6 +151,18 @@ class _Bridge:
         points, queries, outputs, base = forms[best]
         mean, variance = predict_gap(covariance, points, outputs, queries)
         return np.array([base + mean, variance])
+
+    def _sources(self, rows: np.ndarray, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which columns to predict from, and the frames that have them. They may cost half of the frames."""
+        is_example = self.frames.sequence[self.usable] != self.frames.sequence[rows[0]]
+        usable = self.usable[is_example | (np.abs(self.usable - rows.mean()) < MOST_EXAMPLES + len(rows))]
+        present = trusted[self.neighbours[:, rows]].all(axis=(0, 1)) & (self.closeness > 0)
+        whole, kept = trusted[self.neighbours[:, usable]].all(axis=0), np.ones(len(usable), bool)
+        for column in np.argsort(-self.closeness, kind="stable"):
+            if present[column] and not whole[:, column].all():
+                present[column] = (kept & whole[:, column]).sum() > max(len(usable) / 2, 2)
+                kept &= whole[:, column] | ~present[column]
+        return present, usable[kept]
 
     def _forms(
         self, both: np.ndarray, n_known: int, predictors: np.ndarray, present: np.ndarray
@@ -182,25 +201,27 @@ def _predictor_weights(
     return closeness, closeness / np.maximum(spread, 1e-9)
 
 
-def _windows(seen: np.ndarray, lost: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Lost frames that lie together, and the columns that were mostly seen in them."""
-    waiting: list[np.ndarray] = []
+def _windows(lost: np.ndarray) -> list[np.ndarray]:
+    """Each run of lost frames; runs of one or two that lie together are joined."""
+    windows: list[list[np.ndarray]] = []
     for run in np.split(lost, np.flatnonzero(np.diff(lost) > 1) + 1):
-        if waiting and (run[-1] - waiting[0][0] > WINDOW or max(len(run), len(waiting[-1])) > 2):
-            rows, waiting = np.concatenate(waiting), []
-            yield rows, seen[rows].mean(axis=0) > 0.7
-        waiting.append(run)
-    rows = np.concatenate(waiting)
-    yield rows, seen[rows].mean(axis=0) > 0.7
+        if windows and max(len(run), len(windows[-1][-1])) <= 2 and run[-1] - windows[-1][0][0] <= WINDOW:
+            windows[-1].append(run)
+        else:
+            windows.append([run])
+    return [np.concatenate(runs) for runs in windows]
 
 
-def _by_usefulness(frames: Frames, inputs: np.ndarray, rows: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Usable frames: first the gap's neighbours, then in turn the stretches nearest to each part of the gap."""
+def _by_usefulness(
+    frames: Frames, predictors: np.ndarray, weights: np.ndarray, rows: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    """The gap's neighbours, then in turn the stretches that are most like each part of the gap."""
     same = frames.sequence[usable] == frames.sequence[rows[0]]
     distance = np.where(same, np.maximum(rows[0] - usable, usable - rows[-1]), np.inf)
-    if not inputs.shape[1]:
+    if not len(predictors):
         return usable[np.argsort(distance, kind="stable")]
-    probes, middles = inputs[rows[:: len(rows) // 32 + 1]], inputs[usable[::STRETCH]]
+    picks = rows[:: len(rows) // 32 + 1], usable[::STRETCH]
+    probes, middles = (frames.values[np.ix_(some, predictors)] * weights for some in picks)
     unlike = (middles**2).sum(axis=1) - 2 * probes @ middles.T
     rank = unlike.argsort(axis=1).argsort(axis=1).min(axis=0)
     rank = rank[np.minimum((np.arange(len(usable)) + STRETCH // 2) // STRETCH, len(rank) - 1)]

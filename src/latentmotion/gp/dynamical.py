@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.preprocessor import Prepared
@@ -14,7 +15,6 @@ from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
 from latentmotion.gp.bayesian import VariationalEncoder
 from latentmotion.gp.kernels import Kernel, as_kernel
-from latentmotion.gp.latent_model import START_VARIANCE
 from latentmotion.gp.paths import draw_paths
 from latentmotion.gp.sequences import InferredPath, Learned, infer_path
 from latentmotion.gp.statistics import Statistics
@@ -37,6 +37,7 @@ class TemporalEncoder(VariationalEncoder):
         """A path is smoothed over its whole sequence."""
         return self.time_kernel is None
 
+    @cluster.alone()
     def sample(
         self, n_samples: int = 1, n_frames: int = 70, *, start: Any = None, random_state: Any = None
     ) -> Any:
@@ -57,20 +58,11 @@ class TemporalEncoder(VariationalEncoder):
         _, (clip, *others) = self.prepare(start)
         if others:
             raise InputError(f"start must be one recording, not {1 + len(others)}")
-        times = self._times_of(clip)
+        times, longer = self._times_of(clip), self._with_empty_frames(clip, n_frames)
         path = self._infer_path(clip.frames, times)
         paths = draw_paths(path.sites, self._continued(times, n_frames), n_samples, rng)
-        longer = self._with_empty_frames(clip, n_frames)
-        sequences = (
-            np.vstack([clip.frames, tail])
-            for tail in self._mean_features(path.posteriors, paths[:, len(times) :])
-        )
-        held = np.vstack(
-            [self._mean_features(path.posteriors, path.mean), np.zeros((n_frames, clip.frames.shape[1]))]
-        )
-        return np.stack(
-            [self._fill_in(longer, np.where(np.isnan(rows), held, rows))[-n_frames:] for rows in sequences]
-        )
+        sequences = self._mean_features(path.posteriors, paths)
+        return np.stack([self.preprocessor_.fill(rows, longer)[-n_frames:] for rows in sequences])
 
     def forecast(self, X: Any, horizon: int, *, return_std: bool = False) -> Any:
         """The `horizon` frames after each sequence, at its own rate. The spread grows with the distance."""
@@ -89,7 +81,7 @@ class TemporalEncoder(VariationalEncoder):
             return super()._start_latents(clips, points, seen, n_rows)
         times = [clip.times for clip in clips]
         kernel = start_time_kernel(as_kernel(self.time_kernel, "time_kernel"), times, points)
-        sites = start_sites(kernel, points, seen[:, None] / START_VARIANCE, n_rows)
+        sites = start_sites(kernel, points, seen[:, None] / self._start_variance(), n_rows)
         return sites, padded_timeline(kernel, times, n_rows)
 
     def _keep_prior(self, clips: list[Prepared], latents: Any, statistics: list[Statistics]) -> None:
@@ -97,10 +89,9 @@ class TemporalEncoder(VariationalEncoder):
         if self.time_kernel is None:
             return super()._keep_prior(clips, latents, statistics)
         self.statistics_ = [sums._asdict() for sums in statistics]
-        self.timed_ = all(clip.recording.times is not None for clip in clips)
-        self.time_step_ = _usual_gap(
-            [clip.recording.times if self.timed_ else clip.times for clip in clips], 1.0
-        )
+        self.timed_ = all(cluster.gather(all(clip.recording.times is not None for clip in clips)))
+        stamps = [clip.recording.times if self.timed_ else clip.times for clip in clips]
+        self.time_step_ = cluster.first(_usual_gap(stamps, 1.0))
         return self._learn_residuals(
             np.concatenate([clip.steps for clip in clips]), [clip.times for clip in clips]
         )
@@ -148,8 +139,8 @@ def _usual_gap(times: list[Any], default: float) -> float:
 class DynamicalGPLVM(TemporalEncoder):
     """A variational GP dynamical system (Damianou, Titsias and Lawrence, 2011).
 
-    Each sequence's latent path is a GP over time. A new sequence is inferred as a whole, so this encoder fills
-    gaps from both sides, and is not causal. A 2-D array is one sequence.
+    Each sequence's latent path is a GP over time. A new sequence is inferred as a whole, so this encoder
+    fills gaps from both sides, and is not causal. A 2-D array is one sequence.
 
     Args:
         kernel: Of the mapping from the latent space to the features.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Encoder, Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import split_like
@@ -103,14 +104,17 @@ class MappedEncoder(Encoder):
     def _reconstruct(self, clips: list[Prepared]) -> list[tuple[Features, Features]]:
         frames = [clip.frames for clip in clips]
         rows = np.concatenate(frames)
-        mean, variance = self._function_moments(self.posteriors_, *self._infer_rows(rows)[:2])
-        mean, std = self._refined(rows, mean, variance, None)
+        mean, std = self._refined(rows, *self._moments_given(rows), None)
         return list(zip(split_like(mean, frames), split_like(std, frames), strict=True))
+
+    def _moments_given(self, rows: Features) -> tuple[Features, Features]:
+        """The features' mean and variance without noise, under each row's inferred latent point."""
+        return self._function_moments(self.posteriors_, *self._infer_rows(rows)[:2])
 
     def _refined(
         self, rows: Features, mean: Features, variance: Features, times: np.ndarray | None
     ) -> tuple[Features, Features]:
-        """The mean and standard deviation, with what the observed values say about the gaps beyond the latents.
+        """The mean and standard deviation, with what else the observed values say about the gaps.
 
         With `times`, the rows are one sequence.
         """
@@ -129,18 +133,15 @@ class MappedEncoder(Encoder):
     def _training_views(self, rows: Features) -> list[np.ndarray]:
         """Settle which features each mapping models, and their scales. Constant ones need no model."""
         self.__dict__.pop("_anchors", None)
-        spread = np.sqrt(np.nansum(rows**2, axis=0) / np.maximum(np.sum(~np.isnan(rows), axis=0), 1))
+        squares, counts = cluster.total((np.nansum(rows**2, axis=0), np.sum(~np.isnan(rows), axis=0)))
+        spread = np.sqrt(squares / np.maximum(counts, 1))
         self.columns_, self.feature_scales_ = [], np.ones(len(spread))
         for features in self._view_features():
             varying = features[spread[features] > 1e-9 * spread[features].max()]
             self.columns_.append(varying if len(varying) else features)
             if len(varying):
-                self.feature_scales_[varying] = self._scales_in_view(spread[varying])
+                self.feature_scales_[varying] = np.sqrt(np.mean(spread[varying] ** 2))
         return self._views_of(rows)
-
-    def _scales_in_view(self, spread: np.ndarray) -> np.ndarray | float:
-        """Features keep their relative size, at a mean variance of 1."""
-        return np.sqrt(np.mean(spread**2))
 
     def _views_of(self, rows: Features) -> list[np.ndarray]:
         return [rows[:, columns] / self.feature_scales_[columns] for columns in self.columns_]
@@ -163,9 +164,8 @@ class MappedEncoder(Encoder):
         mean, variance = self._function_moments(self.posteriors_, *self._mapped_embedding())
         self.residuals_ = ResidualModel.fit(rows - mean, variance)
         if times is not None:
-            self.examples_ = choose_examples(
-                np.where(np.isnan(rows), mean, rows), ~np.isnan(rows), times
-            )._asdict()
+            examples = choose_examples(np.where(np.isnan(rows), mean, rows), ~np.isnan(rows), times)
+            self.examples_ = cluster.first(examples._asdict())
 
     def _mapped_embedding(self) -> tuple[Latents, Latents | None]:
         """The mean and variance of the training points that `posteriors_` take."""

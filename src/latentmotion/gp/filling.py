@@ -17,7 +17,7 @@ _MOST_GROWTH = 10
 
 
 def fill(recording: Recording, model: Any = None) -> Recording:
-    """The recording with every gap filled, and a row for every dropped frame. Observed values stay as they are.
+    """The recording with every gap filled and a row for every dropped frame. Observed values stay.
 
     Args:
         model: Anything with `impute`, best a `DynamicalGPLVM` of similar recordings. Without one, each gap is

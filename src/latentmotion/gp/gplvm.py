@@ -17,7 +17,7 @@ from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
 from latentmotion.gp.encoder import INFERENCE_BLOCK, Inferred, MappedEncoder
 from latentmotion.gp.exact import ExactMapping, check_exact_size
-from latentmotion.gp.inference import infer_points
+from latentmotion.gp.inference import infer_points, point_doubt
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latent_model import start_mapping, train_latent_model
 from latentmotion.gp.limits import padded_rows
@@ -99,9 +99,18 @@ class GPLVM(MappedEncoder):
         points, density = map_rows(infer, views[0], start, sizes=INFERENCE_BLOCK)
         return Inferred(points, None, density)
 
+    @in_float64
+    def _moments_given(self, rows: Features) -> tuple[Features, Features]:
+        points, (columns,) = self._infer_rows(rows).mean, self.columns_
+        mean, variance = self._function_moments(self.posteriors_, points, None)
+        doubt = partial(point_doubt, jax.device_put(self.posteriors_[0]))
+        added = map_rows(doubt, self._views_of(rows)[0], points, sizes=INFERENCE_BLOCK)
+        variance[:, columns] += added * self.feature_scales_[columns] ** 2
+        return mean, variance
+
 
 def _standardized(points: Array, targets: Targets) -> Array:
-    """The likelihood leaves each axis's scale free. A prior would shrink it without end, so it is fixed at 1."""
+    """The likelihood leaves each axis's scale free. A prior would shrink it for ever, so it is 1."""
     present = targets.seen.max(axis=1, keepdims=True)
     squares = (present * points**2).sum(0) / present.sum()
     return present * points / jnp.sqrt(squares + 1e-12)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from latentmotion.gp.expectations import make_basis, packed_psi2, row_moments
 from latentmotion.gp.latents import normal_kl
-from latentmotion.gp.numerics import LOG_2PI
+from latentmotion.gp.numerics import LOG_2PI, whitener
 from latentmotion.gp.posterior import Posterior
 
 RowLikelihood = Callable[[Array, Array], Float[Array, " n"]]
@@ -76,6 +76,17 @@ def infer_points(
 
     best, loss = minimize_rows(losses, start, jnp.full_like(start, posterior.noise / values.shape[1]))
     return best, -loss
+
+
+@jax.jit
+def point_doubt(
+    posterior: Posterior, values: Float[Array, "n d"], points: Float[Array, "n q"]
+) -> Float[Array, "n d"]:
+    """The variance that the outputs inherit from doubt about these most probable points, to first order."""
+    slopes = jax.vmap(jax.jacfwd(lambda point: posterior.mean(point[None])[0]))(points)
+    weights = ~jnp.isnan(values) / (posterior.predict(points)[1] + posterior.noise)
+    white = whitener(jnp.eye(points.shape[1]) + (slopes * weights[..., None]).mT @ slopes)
+    return ((slopes @ white.mT) ** 2).sum(2)
 
 
 class _Search(NamedTuple):

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from latentmotion.core import cluster
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.training import Trained
 from latentmotion.gp.kernels import Kernel
@@ -21,9 +22,12 @@ from latentmotion.gp.temporal import TemporalLatents
 START_NOISE = 0.01
 START_VARIANCE = 0.5
 START_REACH = 0.3
+# Several views start nearly linear and sure of their points, which keeps shared and private axes apart.
+VIEWS_REACH, VIEWS_VARIANCE = 1.0, 0.1
 # The iterations at which step sizes are renewed, and the first ones: see `step_sizes`.
 RESTARTS = (30, 80, 180)
 SHARED_STEP, INDUCING_STEP, POINT_STEP, FIRST_MEAN_STEP = 0.3, 0.01, 0.05, 0.1
+LATENT_KINDS = IndependentLatents, TemporalLatents
 
 
 class LatentModel(NamedTuple):
@@ -41,19 +45,22 @@ class Observations(NamedTuple):
 
 
 def start_mapping(
-    kernel: Kernel, points: np.ndarray, n_inducing: int, rng: np.random.Generator
+    kernel: Kernel, points: np.ndarray, n_inducing: int, rng: np.random.Generator, reach: float = START_REACH
 ) -> SparseMapping:
     """For latent points of variance 1 and outputs of mean variance 1: nearly all is taken as signal."""
     n_axes = points.shape[1]
-    started = kernel.started(np.ones(n_axes), START_REACH * np.sqrt(n_axes))
+    started = kernel.started(np.ones(n_axes), reach * np.sqrt(n_axes))
     return SparseMapping(started, choose_inducing(points, n_inducing, rng), np.array(START_NOISE))
 
 
 def latent_statistics(model: LatentModel, data: Observations) -> tuple[tuple, list[Statistics]]:
-    """The latents' marginals with their KL, and each view's sums. The sums and the KL add up over rows."""
+    """The latents' marginals with their KL, and each view's sums. A cluster adds up the sums and the KL."""
     mean, variance, kl = model.latents.marginals(data.context)
     pairs = zip(model.mappings, data.views, strict=True)
-    return (mean, variance, kl), [mapping.statistics(mean, variance, view) for mapping, view in pairs]
+    kl, statistics = cluster.across(
+        (kl, [mapping.statistics(mean, variance, view) for mapping, view in pairs])
+    )
+    return (mean, variance, kl), statistics
 
 
 def latent_loss(free: LatentModel, data: Observations) -> Array:
@@ -78,19 +85,31 @@ def train_latent_model(
             tolerance=1e-6,
             step_sizes=step_sizes,
             restarts=restarts,
+            own=rows_own(start),
             title=title,
             verbose=verbose,
         )
     return trained._replace(params=constrain(trained.params))
 
 
-def step_sizes(free: Any, stage: int) -> Any:
-    """How far each parameter may move for about one nat. They differ a thousandfold, which L-BFGS cannot learn.
+def rows_own(model: Any) -> Any:
+    """A tree like `model` with True for the parameters of single rows, which a cluster does not share."""
 
-    Signal and noise variances are held in stage 0, when the quickest gain would be to call everything noise.
+    def of_part(part: Any) -> Any:
+        per_row = isinstance(part, LATENT_KINDS)
+        return jax.tree.map(lambda leaf: per_row and np.ndim(leaf) == 2, part)
+
+    return jax.tree.map(of_part, model, is_leaf=lambda part: isinstance(part, LATENT_KINDS))
+
+
+def step_sizes(free: Any, stage: int) -> Any:
+    """How far each parameter may move for about one nat. L-BFGS cannot learn scales so unequal.
+
+    Signal and noise variances are held in stage 0, when the quickest gain is to call everything noise.
     """
     model = constrain(free)
-    shared = SHARED_STEP / np.sqrt(max(len(np.atleast_1d(leaf)) for leaf in jax.tree.leaves(model)))
+    n_rows = cluster.n_processes() * max(len(np.atleast_1d(leaf)) for leaf in jax.tree.leaves(model))
+    shared = SHARED_STEP / np.sqrt(n_rows)
 
     def of_leaf(path: tuple, leaf: np.ndarray) -> np.ndarray:
         if np.ndim(leaf) == 0 and field_name(path) in ("noise", "variance"):
@@ -115,5 +134,5 @@ def step_sizes(free: Any, stage: int) -> Any:
             return replace(sizes, inducing=np.full_like(part.inducing, INDUCING_STEP) * reach)
         return sizes
 
-    kinds = IndependentLatents, TemporalLatents, SparseMapping
+    kinds = *LATENT_KINDS, SparseMapping
     return jax.tree.map_with_path(of_part, model, is_leaf=lambda part: isinstance(part, kinds))

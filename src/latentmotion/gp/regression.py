@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.estimator import check_count
 from latentmotion.core.inputs import as_table
@@ -26,14 +27,15 @@ from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrai
 from latentmotion.gp.posterior import Posterior
 from latentmotion.gp.prediction import draw_functions, draw_normal, predict_means, predict_rows
 from latentmotion.gp.regressor import Inputs, Outputs, Regressor
-from latentmotion.gp.starts import choose_inducing, start_regression
+from latentmotion.gp.starts import choose_inducing, some_rows, start_regression
 from latentmotion.gp.statistics import Targets, add_statistics, make_targets
 from latentmotion.gp.variational import VariationalMapping, expected_log_density
 
 _METHODS = ("auto", "collapsed", "svi")
 _MOST_COLLAPSED_ROWS = 50_000
 _PASS_ROWS = 32_768
-_LEAST_STEPS = 2000
+_LEAST_STEPS = 1000
+_SAMPLE_ROWS = 4096
 
 
 class SingleLayerRegressor(Regressor):
@@ -128,13 +130,15 @@ class SparseGPRegressor(SingleLayerRegressor):
 
     Args:
         method: "collapsed" maximizes the bound of Titsias (2009) on all rows. "svi" learns the kernel and the
-            inducing inputs on minibatches (Hensman et al., 2013), then solves for the rest in one pass over
-            all rows. "auto" takes the first up to 50,000 rows.
-        max_iter: Iterations for "collapsed" (None: 300), epochs for "svi" (None: two, or 2000 steps if more).
+            inducing inputs on a sample of rows and then on minibatches (Hensman et al., 2013), and solves for
+            the rest in one pass over all rows. "auto" takes the first up to 50,000 rows.
+        max_iter: Iterations for "collapsed" (None: 300), epochs for "svi" (None: two, or 1000 steps if more).
 
     Attributes:
         log_evidence_: A lower bound on the log marginal likelihood of `y` in its own units.
     """
+
+    shardable = True
 
     def __init__(
         self,
@@ -166,35 +170,56 @@ class SparseGPRegressor(SingleLayerRegressor):
         kernel, noise = start_regression(
             as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng
         )
-        collapsed = self.method == "collapsed" or (
-            self.method == "auto" and len(inputs) <= _MOST_COLLAPSED_ROWS
+        start, is_large = (
+            SparseMapping(kernel, inducing, noise),
+            cluster.total(len(inputs)) > _MOST_COLLAPSED_ROWS,
         )
-        train = self._train_collapsed if collapsed else partial(self._train_on_batches, rng)
         with one_blas_thread():
-            trained = train(SparseMapping(kernel, inducing, noise), inputs, outputs)
-            fitted = constrain(trained.params)
-            mapping = SparseMapping(fitted.kernel, fitted.inducing, fitted.noise)
-            self._keep(trained, *_one_pass(mapping, inputs, outputs), outputs)
+            if self.method == "svi" or (self.method == "auto" and is_large):
+                fits = self._train_on_batches(start, inputs, outputs, rng)
+            else:
+                fits = [
+                    self._train_collapsed(
+                        start, inputs, outputs, 300 if self.max_iter is None else self.max_iter
+                    )
+                ]
+            results = [_one_pass(trained.params, inputs, outputs) for trained in fits]
+        self._keep(fits[-1], *max(results, key=lambda result: np.nan_to_num(result[0], nan=-np.inf)), outputs)
 
-    def _train_collapsed(self, start: SparseMapping, inputs: Inputs, outputs: Outputs) -> Trained:
-        n_rows, max_iter = padded_rows(len(inputs)), 300 if self.max_iter is None else self.max_iter
+    def _train_collapsed(
+        self, start: SparseMapping, inputs: Inputs, outputs: Outputs, max_iter: int
+    ) -> Trained:
+        n_rows, title = padded_rows(int(cluster.most(len(inputs)))), type(self).__name__
         data = pad_rows(inputs, n_rows), make_targets(outputs, n_rows)
-        free, title = unconstrain(start), type(self).__name__
-        return run_lbfgs(collapsed_loss, free, data, max_iter=max_iter, title=title, verbose=self.verbose)
+        trained = run_lbfgs(
+            collapsed_loss, unconstrain(start), data, max_iter=max_iter, title=title, verbose=self.verbose
+        )
+        return trained._replace(params=constrain(trained.params))
 
     def _train_on_batches(
-        self, rng: np.random.Generator, start: SparseMapping, inputs: Inputs, outputs: Outputs
-    ) -> Trained:
-        batch_size = min(check_count("batch_size", self.batch_size), len(inputs))
-        epoch = -(-len(inputs) // batch_size)
-        n_steps = max(2 * epoch, _LEAST_STEPS) if self.max_iter is None else self.max_iter * epoch
-        few = rng.permutation(len(inputs))[:4096]
-        layer = VariationalMapping.from_posterior(to_numpy(_one_pass(start, inputs[few], outputs[few])[1]))
-        data, seed = (inputs, outputs, batch_size), int(rng.integers(2**31))
-        shown = {"title": type(self).__name__, "verbose": self.verbose}
-        return run_adam(
-            batch_loss, unconstrain(layer), data, seed=seed, n_steps=n_steps, learning_rate=0.02, **shown
-        )  # type: ignore[arg-type]
+        self, start: SparseMapping, inputs: Inputs, outputs: Outputs, rng: np.random.Generator
+    ) -> list[Trained]:
+        """The fits on a sample and on minibatches. Adam alone would take long to come near the first."""
+        few = some_rows(len(inputs), _SAMPLE_ROWS, rng)
+        first = self._train_collapsed(start, inputs[few], outputs[few], 100)
+        layer = VariationalMapping.from_posterior(
+            to_numpy(_one_pass(first.params, inputs[few], outputs[few])[1])
+        )
+        batch_size, n_rows = check_count("batch_size", self.batch_size), int(cluster.most(len(inputs)))
+        epoch, counts = -(-n_rows // batch_size), np.array([len(inputs), cluster.total(len(inputs))])
+        trained = run_adam(
+            batch_loss,
+            unconstrain(layer),
+            (pad_rows(inputs, n_rows), pad_rows(outputs, n_rows), counts, min(batch_size, n_rows)),
+            seed=int(rng.integers(2**31)),
+            n_steps=max(2 * epoch, _LEAST_STEPS) if self.max_iter is None else self.max_iter * epoch,
+            learning_rate=0.01,
+            n_rows=len(inputs),
+            title=type(self).__name__,
+            verbose=self.verbose,
+        )
+        fitted = constrain(trained.params)
+        return [first, trained._replace(params=SparseMapping(fitted.kernel, fitted.inducing, fitted.noise))]
 
 
 def exact_loss(free: ExactMapping, data: tuple[Array, Targets]) -> Array:
@@ -204,16 +229,17 @@ def exact_loss(free: ExactMapping, data: tuple[Array, Targets]) -> Array:
 
 def collapsed_loss(free: SparseMapping, data: tuple[Array, Targets]) -> Array:
     """Minus the collapsed bound."""
-    return -constrain(free).bound_at(data[0], None, data[1])
+    mapping, (inputs, targets) = constrain(free), data
+    return -mapping.bound(cluster.across(mapping.statistics(inputs, None, targets)), targets.pattern)
 
 
-def batch_loss(free: VariationalMapping, data: tuple[Array, Array, int], key: Array, step: Array) -> Array:
+def batch_loss(free: VariationalMapping, data: tuple, key: Array, step: Array) -> Array:
     """Minus the uncollapsed bound per row, estimated on a random batch."""
-    layer, (inputs, outputs, batch_size) = constrain(free), data
-    rows = jax.random.randint(key, (batch_size,), 0, len(inputs), dtype=jnp.int32)
+    layer, (inputs, outputs, (n_own, n_all), batch_size) = constrain(free), data
+    rows = jax.random.randint(key, (batch_size,), 0, n_own, dtype=jnp.int32)
     seen, values = ~jnp.isnan(outputs[rows]), jnp.nan_to_num(outputs[rows])
     fit = seen * expected_log_density(values, *layer.marginals(inputs[rows]), layer.noise)
-    return layer.kl() / len(inputs) - fit.sum() / batch_size
+    return layer.kl() / n_all - fit.sum() / batch_size
 
 
 def _one_pass(mapping: SparseMapping, inputs: Inputs, outputs: Outputs) -> tuple[Array, Posterior]:
@@ -226,6 +252,5 @@ def _one_pass(mapping: SparseMapping, inputs: Inputs, outputs: Outputs) -> tuple
             jax.jit(SparseMapping.statistics)(mapping, rows, None, Targets(values, seen, targets.pattern))
         )
 
-    return summarize(
-        mapping, reduce(add_statistics, map(of_chunk, range(0, len(inputs), size))), targets.pattern
-    )
+    sums = reduce(add_statistics, map(of_chunk, range(0, len(inputs), size)))
+    return summarize(mapping, cluster.total(sums), targets.pattern)

@@ -14,6 +14,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.estimator import Estimator
 from latentmotion.core.inputs import as_table
 from latentmotion.core.scaling import Scaling
@@ -45,6 +46,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Learn from inputs (rows, inputs) and outputs (rows,) or (rows, outputs). NaN is missing."""
+        self.check_cluster()
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         inputs, outputs = _finite_table(X, "X"), _output_table(y, None)
@@ -117,7 +119,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _log_jacobian(self, outputs: Outputs) -> float:
         """What turns a log density of these standardized outputs into one in the units of `y`."""
-        return -float((~np.isnan(outputs)).sum(axis=0) @ np.log(self.output_scaling_.scale))
+        return -float(cluster.total((~np.isnan(outputs)).sum(axis=0)) @ np.log(self.output_scaling_.scale))
 
     def _completed(self, inputs: Inputs) -> Inputs:
         """With the expected value in each gap."""
@@ -164,15 +166,16 @@ def _usable_rows(inputs: Inputs, outputs: Outputs) -> tuple[Inputs, Outputs]:
     """Filled-in inputs blur the function, so rows with gaps are used only where too few are whole."""
     keep = ~np.isnan(outputs).all(axis=1)
     whole = keep & ~np.isnan(inputs).any(axis=1)
-    if keep.sum() > whole.sum() >= keep.sum() / 2 and not np.isnan(outputs[whole]).all(axis=0).any():
-        warnings.warn(
-            f"X: {keep.sum() - whole.sum()} rows with gaps were left out", DataWarning, stacklevel=3
-        )
+    n_kept, n_whole, counts = cluster.total(
+        (keep.sum(), whole.sum(), (~np.isnan(outputs[whole])).sum(axis=0))
+    )
+    if n_kept > n_whole >= n_kept / 2 and counts.all():
+        warnings.warn(f"X: {n_kept - n_whole} rows with gaps were left out", DataWarning, stacklevel=3)
         keep = whole
     if not keep.all():
         inputs, outputs = inputs[keep], outputs[keep]
     for name, table in ("y", outputs), ("X", inputs):
-        if (empty := np.isnan(table).all(axis=0)).any():
+        if (empty := cluster.total((~np.isnan(table)).sum(axis=0)) == 0).any():
             raise InputError(f"{name}: column {empty.argmax() + 1} is NaN in every usable row")
     return inputs, outputs
 
@@ -187,11 +190,12 @@ def _standardizer(table: np.ndarray) -> Scaling:
 
 def _covariance(inputs: Inputs) -> Float[np.ndarray, "inputs inputs"]:
     """From the pairs that were seen together, made positive definite."""
-    some = inputs[:: len(inputs) // 50_000 + 1]
-    seen, values = (~np.isnan(some)).astype(float), np.nan_to_num(some)
-    pairwise = values.T @ values / np.maximum(seen.T @ seen, 1)
-    np.fill_diagonal(pairwise, [np.nanmean(column**2) for column in inputs.T])
-    spectrum, vectors = linalg.eigh(pairwise)
-    return (
-        vectors * np.maximum(spectrum, max(1e-8, -spectrum[0]) * (np.abs(spectrum) > 1e-12) + 1e-8)
-    ) @ vectors.T
+    products, counts = np.zeros((2, inputs.shape[1], inputs.shape[1]))
+    for block in np.array_split(inputs, len(inputs) // 2**16 + 1):
+        seen, values = (~np.isnan(block)).astype(float), np.nan_to_num(block)
+        products, counts = products + values.T @ values, counts + seen.T @ seen
+    products, counts = cluster.total((products, counts))
+    spectrum, vectors = linalg.eigh(products / np.maximum(counts, 1))
+    # Gaps can make it indefinite, and by as much as it then is, its small eigenvalues are in doubt.
+    least = np.where(np.abs(spectrum) > 1e-12, -spectrum[0], 0.0)
+    return (vectors * (np.maximum(spectrum, least) + 1e-8)) @ vectors.T

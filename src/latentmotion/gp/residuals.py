@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+from latentmotion.core import cluster
 from latentmotion.core.pca import principal_axes
 
 Rows = Float[np.ndarray, "rows features"]
@@ -30,13 +31,15 @@ class ResidualModel:
     def fit(cls, residuals: Rows, doubt: Rows) -> ResidualModel:
         """From training residuals with NaN for gaps, and the fitted function's variance at each."""
         seen = ~np.isnan(residuals)
-        counts, residuals = np.maximum(seen.sum(axis=0), 1), np.nan_to_num(residuals)
-        spread = np.sqrt((residuals**2).sum(axis=0) / counts + 1e-24)
+        residuals = np.nan_to_num(residuals)
+        sums = len(seen), seen.sum(axis=0), (residuals**2).sum(axis=0), (seen * doubt).sum(axis=0)
+        n_rows, counts, squares, doubts = cluster.total(sums)
+        spread = np.sqrt(squares / np.maximum(counts, 1) + 1e-24)
         axes, variances, rest = principal_axes(residuals / spread, min(_MOST_FACTORS, len(spread) // 2))
         # Independent residuals give eigenvalues up to this (Marchenko and Pastur), so only larger ones count.
-        real = variances > (1 + np.sqrt(len(spread) / len(residuals))) ** 2
+        real = variances > (1 + np.sqrt(len(spread) / n_rows)) ** 2
         factors = axes[:, real] * np.sqrt(variances[real] - rest)
-        own = np.maximum(1 - (factors**2).sum(axis=1), 0.05) * spread**2 + (seen * doubt).sum(axis=0) / counts
+        own = np.maximum(1 - (factors**2).sum(axis=1), 0.05) * spread**2 + doubts / np.maximum(counts, 1)
         return cls(factors * spread[:, None], own)
 
     def given(self, residuals: Rows) -> tuple[Rows, Rows]:

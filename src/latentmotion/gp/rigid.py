@@ -13,7 +13,7 @@ _RIDGE = 1e-5
 def rigid_estimate(
     marker: Float[np.ndarray, "n 3"], others: Float[np.ndarray, "n k 3"], n_known: int
 ) -> tuple[Float[np.ndarray, "n 3"], int]:
-    """The estimate for every frame, fitted on the first `n_known`, and which of `others` is the firmest neighbour.
+    """The estimate for every frame, fitted on the first `n_known`, and the firmest neighbour's index.
 
     It adds to that neighbour a weighted sum of the arms to the next ones and of their cross products. The
     weights are the same for x, y and z, so it holds wherever the body goes and however it turns.

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.signal import lombscargle
 from sklearn.cluster import kmeans_plusplus
 
+from latentmotion.core import cluster
 from latentmotion.core.padding import pad_rows
 from latentmotion.core.pca import principal_axes
 from latentmotion.gp.kernels import Kernel
@@ -28,7 +29,7 @@ def some_rows(n_rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
 
 def choose_inducing(inputs: np.ndarray, n_inducing: int, rng: np.random.Generator) -> np.ndarray:
     """Distinct rows spread over the inputs; fewer than `n_inducing` if there are no more."""
-    rows = inputs[some_rows(len(inputs), max(5000, 10 * n_inducing), rng)]
+    rows = np.vstack(cluster.gather(inputs[some_rows(len(inputs), max(5000, 10 * n_inducing), rng)]))
     rows = rows[np.sort(np.unique(rows.round(9), axis=0, return_index=True)[1])]
     if len(rows) <= n_inducing:
         return rows
@@ -78,11 +79,18 @@ def start_latents(views: list[np.ndarray], n_axes: int, rng: np.random.Generator
 
     Axes beyond the data's rank start as slight noise.
     """
-    scores = [_principal_scores(view, n_axes) for view in views]
-    latents = scores[0] if len(views) == 1 else _shared_then_private(scores)
-    latents = latents[:, latents.std(0) > 1e-6][:, :n_axes]
-    spare = 0.1 * rng.standard_normal((len(latents), n_axes - latents.shape[1]))
-    return np.hstack([latents / latents.std(0), spare])
+    parts = [_principal_scores(view, n_axes) for view in views]
+    scores = np.hstack(parts)
+    scatter, n_rows = cluster.total((scores.T @ scores, len(scores)))
+    covariance, mixing = scatter / n_rows, np.eye(len(scatter))
+    if len(views) > 1:
+        mixing = _shared_then_private(
+            covariance, np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        )
+    variances = np.einsum("ij,ik,kj->j", mixing, covariance, mixing)
+    kept = np.flatnonzero(variances > 1e-12)[:n_axes]
+    spare = 0.1 * rng.standard_normal((len(scores), n_axes - len(kept)))
+    return np.hstack([scores @ mixing[:, kept] / np.sqrt(variances[kept]), spare])
 
 
 def _principal_scores(view: np.ndarray, n_axes: int) -> np.ndarray:
@@ -90,15 +98,22 @@ def _principal_scores(view: np.ndarray, n_axes: int) -> np.ndarray:
     return principal_axes(view, min(n_axes, view.shape[1])).project(view) / np.sqrt(view.shape[1])
 
 
-def _shared_then_private(scores: list[np.ndarray]) -> np.ndarray:
-    bases = [part / np.linalg.norm(part, axis=0).clip(1e-12) * (part.var(0) > 0.01) for part in scores]
-    directions, singular, _ = linalg.svd(np.hstack(bases), full_matrices=False)
-    shared = directions[:, singular**2 > 1 + _SHARED_CORRELATION]
-    weights = sum(((shared.T @ part) ** 2).sum(1) for part in scores)
-    columns = [shared * np.sqrt(weights)]
-    for part in scores:
-        left, singular, _ = linalg.svd(part - shared @ (shared.T @ part), full_matrices=False)
-        columns.append(left * singular)
-    joined = np.hstack(columns)
-    joined = joined[:, np.argsort(-joined.var(0), kind="stable")]
-    return joined * np.sign(joined[np.abs(joined).argmax(0), np.arange(joined.shape[1])])
+def _shared_then_private(covariance: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """Mixtures of the views' scores: canonical directions that they share, then what each has left.
+
+    They are ordered by the variance that they explain.
+    """
+    variances = np.diag(covariance)
+    whiten = (variances > 0.01) / np.sqrt(variances + 1e-300)
+    strengths, directions = linalg.eigh(whiten[:, None] * covariance * whiten)
+    strong = strengths > 1 + _SHARED_CORRELATION
+    shared = whiten[:, None] * directions[:, strong] / np.sqrt(strengths[strong])
+    loadings = shared.T @ covariance
+    rest = np.eye(len(view)) - shared @ loadings
+    mixtures, explained = [shared], [(loadings**2).sum(axis=1)]
+    for own in (rest[:, view == number] for number in range(view[-1] + 1)):
+        left, directions = linalg.eigh(own.T @ covariance @ own)
+        mixtures.append(own @ directions)
+        explained.append(left)
+    mixing = np.hstack(mixtures)[:, np.argsort(-np.concatenate(explained), kind="stable")]
+    return mixing * np.sign(mixing[np.abs(mixing).argmax(axis=0), np.arange(mixing.shape[1])])

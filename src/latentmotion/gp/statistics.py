@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from latentmotion.core import cluster
 from latentmotion.gp.expectations import entries_per_row, joined_psi2, make_basis, row_moments, summed_psi2
 from latentmotion.gp.kernels import Kernel
 
@@ -52,8 +53,9 @@ def make_targets(values: np.ndarray, n_rows: int | None = None) -> Targets:
     seen = ~np.isnan(values)
     numbers: dict[bytes, int] = {}
     pattern = np.array([numbers.setdefault(column.tobytes(), len(numbers)) for column in seen.T])
-    _, first = np.unique(pattern, return_index=True)
-    return Targets(np.where(seen, values, 0.0), seen[:, first].astype(float), pattern)
+    # In a cluster, columns share a pattern only if they do so in every process.
+    _, first, pattern = np.unique(cluster.gather(pattern), axis=1, return_index=True, return_inverse=True)
+    return Targets(np.where(seen, values, 0.0), seen[:, first].astype(float), pattern.ravel())
 
 
 def row_statistics(

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from latentmotion.core import cluster
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.latents import Marginals
 from latentmotion.gp.numerics import log_determinant, whitener
@@ -43,7 +44,7 @@ def make_timeline(times: list[np.ndarray], n_rows: int | None = None, n_steps: i
         filled += [0] * (lane == len(filled))
         starts[index] = filled[lane], lane
         filled[lane] += lengths[index]
-    shape = n_steps, len(filled)
+    shape = n_steps, int(cluster.most(len(filled)))
     slot = np.concatenate(
         [(starts[i][0] + np.arange(n)) * shape[1] + starts[i][1] for i, n in enumerate(lengths)]
     )

@@ -5,6 +5,7 @@ from functools import cache
 import jax
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.padding import pad_rows, split_like
 from latentmotion.core.preprocessor import Prepared, Preprocessor
 from latentmotion.errors import InputError
@@ -32,7 +33,7 @@ def frame_times(clip: Prepared, preprocessor: Preprocessor, timed: bool) -> np.n
 
 def padded_timeline(kernel: Kernel, times: list[np.ndarray], n_rows: int) -> Timeline:
     """A timeline of one of few shapes."""
-    longest = max(map(len, times))
+    longest = int(cluster.most(max(map(len, times))))
     if longest > MOST_DENSE_FRAMES and not has_state_space(kernel):
         raise InputError(
             f"a sequence has {longest:,} frames, but this time_kernel allows {MOST_DENSE_FRAMES:,}; "
@@ -61,7 +62,7 @@ def start_time_kernel(kernel: Kernel, times: list[np.ndarray], points: np.ndarra
 
 
 def start_sites(kernel: Kernel, points: np.ndarray, precision: np.ndarray, n_rows: int) -> TemporalLatents:
-    """Sites at these points, padded to `n_rows`. Give a precision of 0 to frames of which nothing was seen."""
+    """Sites at these points, padded to `n_rows`. Frames of which nothing was seen need precision 0."""
     return TemporalLatents(
         kernel, pad_rows(points, n_rows), pad_rows(precision * np.ones_like(points), n_rows)
     )

@@ -1,4 +1,4 @@
-"""A sparse GP with an explicit distribution of its inducing outputs, for minibatches (Hensman et al., 2013)."""
+"""A sparse GP whose inducing outputs have a learned distribution, for minibatches (Hensman et al., 2013)."""
 
 from typing import Any
 

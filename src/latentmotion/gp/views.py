@@ -19,7 +19,7 @@ from latentmotion.motion.recording import Recording
 class ViewEncoder(Encoder):
     """A mixin that goes first among the bases. Views are joined side by side, so the rest sees one input.
 
-    A model fitted on a dict takes dicts, from which whole views may be absent, and gives frames back as dicts.
+    A model fitted on a dict takes dicts, in which views may be absent, and gives frames back as dicts.
     An input that is no dict and has no `views` is one view, named "all".
     """
 
@@ -92,7 +92,7 @@ class ViewEncoder(Encoder):
         return features
 
     def _by_view(self, result: Any, given: Mapping | None = None) -> Any:
-        """Split joined frames, or a pair of them; views that were `given` get their own order and units back."""
+        """Split joined frames, or a pair of them. `given` views get their own order and units back."""
         if isinstance(result, tuple):
             return tuple(self._by_view(part, given) for part in result)
         views = {name: _take_columns(result, columns) for name, columns in self.view_columns_.items()}
