@@ -61,6 +61,13 @@ def test_a_pattern_reads_names_with_separators_in_the_label(folder):
         lm.read_folder(root, pattern="{action}")
 
 
+@pytest.mark.parametrize(
+    ("name", "pattern"), [("s1_walk12", "{group}_{label}{take}"), ("s1walk12", "{group}{label}*")]
+)
+def test_fields_that_touch_part_at_a_number(folder, name, pattern):
+    assert described(lm.read_folder(folder(f"{name}.csv"), pattern=pattern)) == [("walk", "s1", None)]
+
+
 def test_two_levels_of_folders(folder):
     root = folder("ann/walk/1.csv")
     with pytest.warns(lm.DataWarning, match="'ann' is taken as the label"):
@@ -78,6 +85,29 @@ def test_a_manifest_is_found_in_the_folder_or_named(folder):
     assert described(lm.read_folder(root)) == expected
 
 
+@pytest.mark.parametrize("header", ["name,label", "id,class", "csv_file,category", "Filename,Target"])
+def test_a_manifests_usual_headings(folder, header):
+    root = folder("a.csv", "b.csv", "c.csv", **{"list.csv": f"{header}\na,run\nb,Run\nc,run\n"})
+    assert [clip.label for clip in lm.read_folder(root)] == ["run"] * 3
+
+
+def test_a_manifest_of_files_that_were_moved_or_converted(folder):
+    root = folder("01.csv", "b.csv", **{"list.csv": "path,label\nC:\\old\\b.c3d,run\n1,walk\n"})
+    with pytest.warns(lm.DataWarning, match="bare names"):
+        assert [clip.label for clip in lm.read_folder(root)] == ["walk", "run"]
+
+
+def test_tables_about_people_or_spans_are_not_recordings(folder):
+    root = folder("a.csv", **{"people.csv": "subject,age,height\n1,30,180.5\n2,40,170.5\n"})
+    with pytest.warns(lm.DataWarning, match=r"people\.csv.*left out"):
+        assert len(lm.read_folder(root)) == 1
+    spans = "file,start,end,label\n" + "".join(f"a.csv,{i},{i + 1},walk\n" for i in range(3))
+    with pytest.raises(lm.InputError, match="list it once, or label each frame"):
+        lm.read_folder(folder(**{"people.csv": spans}))
+    with pytest.raises(lm.InputError, match="list it once, or label each frame"):
+        lm.read_folder(folder(**{"people.csv": spans.replace("a.csv,2,3,walk\n", "")}))
+
+
 def test_a_manifest_and_a_folder_that_disagree_are_reported(folder):
     root = folder("x/1.csv", "z/1.csv", **{"list.csv": MANIFEST})
     with pytest.warns(lm.DataWarning) as caught:
@@ -87,6 +117,13 @@ def test_a_manifest_and_a_folder_that_disagree_are_reported(folder):
     )
     with pytest.raises(lm.InputError, match="lists none"):
         lm.read_folder(root / "z", manifest=root / "list.csv")
+
+
+@pytest.mark.parametrize("key", ["id", "image_path", "frame,name"])
+def test_a_name_for_each_frame_does_not_make_a_recording_a_manifest(folder, key):
+    rows = "".join(f"{i}," * (1 + key.count(",")) + f"walk,{i}.5\n" for i in range(12))
+    (clip,) = lm.read_folder(folder(**{"a.csv": f"{key},label,a\n{rows}"}))
+    assert (len(clip), clip.label) == (12, "walk")
 
 
 def test_a_title_does_not_make_a_recording_a_manifest(folder):

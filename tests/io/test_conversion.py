@@ -108,3 +108,12 @@ def test_convert_refuses_in_one_line_and_loses_nothing(tmp_path, monkeypatch, ar
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["1 2\n"] * 2
+
+
+def test_formats_without_stamps_never_close_up_lost_frames(tmp_path):
+    take = lm.datasets.simulate(n_performers=1, n_takes=1)[0][:8]
+    skipping = take.replace(times=np.array([0, 1, 2, 5, 6, 7, 8, 9]) / take.rate)
+    lm.write(tmp_path / "a.c3d", skipping)
+    assert np.flatnonzero(np.isnan(lm.read(tmp_path / "a.c3d").values[:, 0])).tolist() == [3, 4]
+    with pytest.raises(lm.InputError, match="cannot mark gaps"):
+        lm.write(tmp_path / "a.bvh", skipping)

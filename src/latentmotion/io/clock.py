@@ -1,11 +1,13 @@
-"""From time stamps to a frame rate."""
+"""Time stamps: the rate behind them, and the frames that they skip."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import numpy as np
 
-from latentmotion.io.messages import warn
+from latentmotion.errors import InputError
+from latentmotion.io.messages import MAX_FRAMES, warn
+from latentmotion.motion.recording import Recording
 
 # A step this many times the usual one means that frames were lost.
 JUMP = 1.5
@@ -75,6 +77,24 @@ def _round_within(rate: float, error: float) -> float:
         if abs(round(rate, decimals) - rate) <= (error + _FINEST_ERROR) * rate:
             return float(round(rate, decimals))
     return float(rate)
+
+
+def with_lost_frames_as_gaps(recording: Recording) -> Recording:
+    """The recording with a row of NaN for each frame that its clock skips, for formats without stamps."""
+    if recording.times is None or recording.rate is None:
+        return recording
+    steps = np.diff(recording.times) * recording.rate
+    n_skipped = np.where(_is_jump(steps), np.rint(steps) - 1, 0)
+    if not n_skipped.any():
+        return recording
+    if n_skipped.sum() * recording.values.shape[1] > MAX_FRAMES:
+        raise InputError(f"{recording.name}: its clock skips {n_skipped.sum():.0f} frames; cut it there")
+    rows = np.cumsum(np.insert(n_skipped + 1, 0, 0)).astype(int)
+    values = np.full((rows[-1] + 1, recording.values.shape[1]), np.nan)
+    values[rows] = recording.values
+    return recording.replace(
+        values=values, times=recording.times[0] + np.arange(len(values)) / recording.rate
+    )
 
 
 def warn_of_jumps(name: str, times: np.ndarray, rate: float) -> None:

@@ -1,6 +1,7 @@
 """The names of channels, as files give them and as we write them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from latentmotion.motion.recording import Recording
@@ -47,6 +48,12 @@ def channel_name(group: str, component: str) -> str:
     """`Hip` over `X` as `Hip_x`."""
     is_axis = re.fullmatch(r"[rtq]?[xyz]|qw", component, re.IGNORECASE)
     return "_".join(filter(None, [group, component.lower() if is_axis else component]))
+
+
+def in_one_spelling(texts: list[str]) -> list[str]:
+    """Words that differ only in letter case get their commonest spelling. `A` and `a` stay two letters."""
+    spellings = {text.casefold(): text for text, _ in reversed(Counter(texts).most_common())}
+    return [spellings[text.casefold()] if len(text) > 1 else text for text in texts]
 
 
 def is_formula(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Tables that describe recordings: a row per file or sequence, or a row per frame."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
@@ -10,7 +11,7 @@ import numpy as np
 from latentmotion.errors import InputError
 from latentmotion.io.collection.entries import Entry
 from latentmotion.io.messages import listed, warn
-from latentmotion.io.names import name_key
+from latentmotion.io.names import in_one_spelling, name_key
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.reading import opening
 from latentmotion.io.tables.columns import Role, chosen_roles, role_of
@@ -19,6 +20,10 @@ from latentmotion.io.tables.numbers import holds_numbers, is_number, read_number
 from latentmotion.io.tables.sheet import Sheet, check_widths
 
 _FIELDS = {"rate": "rate", "fps": "rate", "framerate": "rate", "samplerate": "rate", "part": "part"}
+_FIELDS |= {"category": "label", "target": "label"}
+_FIELDS |= dict.fromkeys(["end", "stop", "endtime", "endframe"], "end")
+# Headings that say which recording a row is about, if no usual one does.
+_KEY = re.compile(r"name|id|\w*(?:file|path)(?:name)?")
 _TITLE_ROWS = 20
 
 
@@ -47,7 +52,9 @@ class Manifest:
         if unused := sorted(set(range(len(self.body))).difference(*rows_of)):
             line = self.body.lines[unused[0]]
             warn(f"{self.path}, line {line}: names no recording that was read ({len(unused)} such rows)")
-        return [self._fill(entry, rows, is_asked_for) for entry, rows in zip(entries, rows_of, strict=True)]
+        texts = {field: in_one_spelling(self.body.texts(column)) for field, column in self.columns.items()}
+        pairs = zip(entries, rows_of, strict=True)
+        return [self._fill(entry, rows, texts, is_asked_for) if rows else entry for entry, rows in pairs]
 
     def _match(self, entries: list[Entry]) -> list[list[int]]:
         """The rows of each entry: by the longest tail of its path that is listed, then by its sequence."""
@@ -62,6 +69,8 @@ class Manifest:
             by_file[file].append(row)
             by_sequence[file, sequence].append(row)
         names = [next((tail for tail in _tails(entry.path) if tail in by_file), None) for entry in entries]
+        if not any(names) and any(names := _by_stem(entries, files)):
+            warn(f"{self.path}: its paths lead to none of the recordings, so bare names are compared")
         if not any(names):
             anywhere = defaultdict(list)
             for row, sequence in enumerate(sequences):
@@ -73,17 +82,15 @@ class Manifest:
             for entry, name in zip(entries, names, strict=True)
         ]
 
-    def _fill(self, entry: Entry, rows: list[int], outranks: bool) -> Entry:
-        if not rows:
-            return entry
+    def _fill(self, entry: Entry, rows: list[int], table: dict[str, list[str]], outranks: bool) -> Entry:
         recording, own = entry.recording, self.body.take(rows)
-        texts = {field: own.texts(column) for field, column in self.columns.items()}
+        texts = {field: [cells[row] for row in rows] for field, cells in table.items()}
         facts: dict[str, str] = {
             field: texts[field][0] for field in ("label", "group", "rate", "part") if field in texts
         }
         facts["take"] = texts["sequence"][0] if "sequence" in texts else ""
         if len(rows) > 1:
-            if len(rows) != len(recording) or "label" not in texts:
+            if len(rows) != len(recording) or "label" not in texts or "end" in texts:
                 raise own.error(
                     0,
                     f"{recording.name} has {len(rows)} rows here, for {len(recording)} frames; "
@@ -102,6 +109,14 @@ class Manifest:
             recording=recording,
             facts={**entry.facts, **facts} if outranks else {**facts, **entry.facts},
         )
+
+
+def _by_stem(entries: list[Entry], files: list[str]) -> list[str | None]:
+    """Each entry's listed file, after the files were moved or converted; none if two have one name."""
+    listed_as = {PurePosixPath(file).stem.lstrip("0"): file for file in files if file}
+    stems = {entry.path: _tails(entry.path)[-1].lstrip("0") for entry in entries}
+    is_clear = len(listed_as) == len(set(files)) and max(Counter(stems.values()).values()) == 1
+    return [listed_as.get(stems[entry.path]) if is_clear else None for entry in entries]
 
 
 def _tails(path: Path) -> list[str]:
@@ -132,17 +147,19 @@ def find_manifest(path: Path, sheet: Sheet, options: ReadOptions) -> Manifest | 
     others = [
         i
         for i, heading in enumerate(headings)
-        if role_of(heading) is Role.CHANNEL and name_key(heading) not in _FIELDS
+        if role_of(heading) is Role.CHANNEL and i not in manifest.columns.values()
     ]
-    if any(holds_numbers(manifest.body, others)):
-        keys = [
-            manifest.body.texts(manifest.columns[field])
-            for field in ("file", "sequence")
-            if field in manifest.columns
-        ]
-        if "clock" in manifest.columns or len(set(zip(*keys, strict=True))) < len(manifest.body):
-            return None
-    return _checked(manifest, headings)
+    is_recording = any(holds_numbers(manifest.body, others)) and _has_a_row_per_frame(manifest, headings)
+    return None if is_recording else _checked(manifest, headings)
+
+
+def _has_a_row_per_frame(manifest: Manifest, headings: list[str]) -> bool:
+    """Whether a table's other numbers are measurements, rather than facts such as each person's age."""
+    keys = [manifest.columns[field] for field in ("file", "sequence") if field in manifest.columns]
+    if "clock" in manifest.columns or role_of(headings[keys[0]]) not in (Role.FILE, Role.SEQUENCE):
+        return True
+    n_named = len(set(zip(*map(manifest.body.texts, keys), strict=True)))
+    return n_named < len(manifest.body) and "end" not in manifest.columns
 
 
 def _checked(manifest: Manifest, headings: list[str]) -> Manifest:
@@ -164,6 +181,9 @@ def _parse(path: Path, sheet: Sheet, options: ReadOptions) -> tuple[Manifest, li
             if column not in chosen and heading:
                 columns.setdefault(field, column)
         columns.pop(Role.CHANNEL.value, None)
+        keys = [column for column, heading in enumerate(headings) if _KEY.fullmatch(name_key(heading))]
+        if keys and not columns.keys() & {"file", "sequence", "clock"}:
+            columns["file"] = keys[0]
         if columns.keys() & {"file", "sequence"} and columns.keys() & {"label", "group", "rate", "part"}:
             return Manifest(path, sheet[row + 1 :], columns), headings
     return None

@@ -9,6 +9,8 @@ from latentmotion.errors import InputError
 FIELDS = ("label", "group", "take", "rate", "part")
 # Of all fields, actions most often have a separator in their name, so the label takes what the others leave.
 _EXPRESSIONS = {"label": "[^/]+", "rate": r"[0-9]+(?:\.[0-9]+)?"}
+# Fields with nothing between them part where a number begins, as in `walk12`, or ends, as in `s01walk`.
+_DIGITS_BEGIN, _DIGITS_END = "(?<![0-9])(?=[0-9]|$)", "(?<=[0-9])(?![0-9])"
 _MOST_WILDCARDS = 8
 
 
@@ -32,7 +34,10 @@ class NamePattern:
         if len(set(fields)) < len(fields):
             raise InputError(f"the pattern {pattern!r} names a field twice; write * for one of them")
         self._depth = pattern.replace("\\", "/").count("/") + 1
-        parts = (_wildcard(piece) if index % 2 else re.escape(piece) for index, piece in enumerate(pieces))
+        parts = [_wildcard(piece) if index % 2 else re.escape(piece) for index, piece in enumerate(pieces)]
+        for index in range(2, len(pieces) - 1, 2):
+            if not pieces[index] and pieces[index - 1].startswith("{"):
+                parts[index] = _DIGITS_END if pieces[index + 1] == "{label}" else _DIGITS_BEGIN
         self._expression = re.compile("".join(parts), re.IGNORECASE)
 
     def facts_of(self, path: Path) -> dict[str, str] | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
+from latentmotion.io.clock import with_lost_frames_as_gaps
 from latentmotion.io.messages import lacks_rate, warn
 from latentmotion.io.names import distinct
 from latentmotion.motion.kinematics import FRAMES_AT_ONCE, Rig, turning_rig
@@ -19,6 +20,7 @@ from latentmotion.motion.skeleton import END_SUFFIX, QUATERNION, Joint, Skeleton
 
 def write_bvh(path: Path, recording: Recording) -> None:
     """Write a BVH file whose joints are where the recording's are, in the same axes and length unit."""
+    recording = with_lost_frames_as_gaps(recording)
     rig = _check(path, recording)
     target = Skeleton(list(_bvh_joints(rig.skeleton)))
     children: dict[int, list[int]] = {joint: [] for joint in range(-1, len(target))}

@@ -9,6 +9,7 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
+from latentmotion.io.clock import with_lost_frames_as_gaps
 from latentmotion.io.markers import point_columns
 from latentmotion.io.messages import lacks_rate, quoted
 from latentmotion.io.mocap.c3d import POINT_KINDS
@@ -26,7 +27,7 @@ def write_c3d(path: Path, recording: Recording) -> None:
     joint rotations become the joints' positions; any other channel becomes an analog one."""
     if recording.rate is None:
         raise lacks_rate(f"{path}: C3D", recording)
-    recording = _with_joint_positions(recording)
+    recording = with_lost_frames_as_gaps(_with_joint_positions(recording))
     channels, units = names_of(recording), units_of(recording)
     if too_long := [name for name in channels if len(name.encode()) > _LIST_LENGTH]:
         raise InputError(f"{path}: C3D names hold {_LIST_LENGTH} bytes, and {quoted(too_long[0])} is longer")

@@ -28,9 +28,15 @@ def read_plain(layout: Layout, options: ReadOptions) -> list[Recording]:
 
 
 def _is_notes(layout: Layout, columns: list[Column]) -> bool:
-    """Rows such as `Height,180` describe a take, and are not one."""
-    is_pairs = not any(layout.headings) and [column.role for column in columns] == [Role.TEXT, Role.CHANNEL]
-    return is_pairs and len(set(layout.body.texts(columns[0].index))) == len(layout.body)
+    """Rows such as `Height,180`, or a row for each person, describe takes and are none."""
+    roles = [column.role for column in columns]
+    is_pairs = not any(layout.headings) and roles == [Role.TEXT, Role.CHANNEL]
+    keys = [c for c in columns if c.role is Role.GROUP or c.name.lower() == "name"] or columns[
+        : int(is_pairs)
+    ]
+    is_keyed = any(len(set(layout.body.texts(key.index))) == len(layout.body) for key in keys)
+    has_clock = any(c.role in (Role.TIME, Role.COUNTER) and c.name for c in columns)
+    return is_keyed and not has_clock and (is_pairs or len(layout.body) > 1)
 
 
 def _with_unnamed_clock(body: Sheet, columns: list[Column]) -> list[Column]:

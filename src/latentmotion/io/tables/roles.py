@@ -26,6 +26,7 @@ def describe_columns(layout: Layout, options: ReadOptions) -> list[Column]:
     body, headings = layout.body, layout.headings
     chosen = _chosen(layout, options)
     n_levels = next((index for index, heading in enumerate(headings) if heading), 0)
+    head = [body.cells(row) for row in range(min(len(body), FEWEST_RISING))]
     columns = []
     for index, is_numeric in enumerate(holds_numbers(body, range(len(headings)))):
         name, unit = split_unit(headings[index])
@@ -38,7 +39,8 @@ def describe_columns(layout: Layout, options: ReadOptions) -> list[Column]:
         elif is_numeric and not name and not any(headings[1:]):
             role = Role.CHANNEL
         else:
-            role = _role_by_content(body, column, headings[index], is_numeric)
+            hint = _hint(headings[index], column, [cells[index] for cells in head])
+            role = _role_by_content(body, column, role_of(headings[index]), hint, is_numeric)
         if role in chosen.values():
             role = None if role in _CLOCKS else Role.TEXT
         # FreeMoCap's measure of its own quality, and often empty.
@@ -76,12 +78,21 @@ def _role_of_index(body: Sheet, column: Column, is_numeric: bool, *, is_last: bo
     return Role.COUNTER if is_index else Role.CHANNEL
 
 
-def _role_by_content(body: Sheet, column: Column, heading: str, is_numeric: bool) -> Role | None:
-    """None for a column that is empty and no channel."""
-    role = role_of(heading)
+def _hint(heading: str, column: Column, firsts: list[str]) -> Role | None:
+    """The clock that the heading hints at, unless the first cells already show that it is none."""
+    hint = hinted_clock(f"{heading} ({column.unit})" if column.unit and heading[-1:] not in ")]" else heading)
+    if hint is None or is_clock_text(firsts[-1]):
+        return hint
+    numbers = np.array([parse_number(cell) for cell in firsts], float)
+    return hint if len(numbers) == FEWEST_RISING and (np.diff(numbers) > 0).all() else None
+
+
+def _role_by_content(
+    body: Sheet, column: Column, role: Role, hint: Role | None, is_numeric: bool
+) -> Role | None:
+    """`role` and `hint` are the heading's. None for a column that is empty and no channel."""
     if column.unit and role not in (Role.TIME, Role.CONTROL):
         role = Role.CHANNEL
-    hint = hinted_clock(f"{heading} ({column.unit})" if column.unit and heading[-1:] not in ")]" else heading)
     if role in _NAMING:
         if not is_numeric or None in map(parse_number, set(body.texts(column.index))):
             return role
@@ -95,7 +106,7 @@ def _role_by_content(body: Sheet, column: Column, heading: str, is_numeric: bool
     if np.isnan(values).all():
         return role if role is Role.CHANNEL and column.name else None
     steps = np.diff(values) if len(values) > 1 else np.ones(1)
-    if hint and role not in _CLOCKS and len(values) >= FEWEST_RISING and (steps > 0).all():
+    if hint and role not in _CLOCKS and (steps > 0).all():
         return hint if hint is Role.TIME or not (values % 1).any() else Role.CHANNEL
     return role if _fits(role, column, values, steps) else Role.CHANNEL
 

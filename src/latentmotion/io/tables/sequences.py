@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.io.messages import NoRecordingError, listed, warn
-from latentmotion.io.names import unescape
+from latentmotion.io.names import in_one_spelling, unescape
 from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column, Role
 from latentmotion.io.tables.long_form import name_points, point_names, telling_columns, widened
@@ -73,10 +73,7 @@ def _rows_of(whole: Recording, rows: np.ndarray) -> Recording:
 
 
 def _read_texts(body: Sheet, column: Column) -> np.ndarray:
-    """The column's cells. Those that differ only in letter case get their commonest spelling."""
-    texts = body.texts(column.index)
-    spellings = {text.casefold(): unescape(text) for text, _ in reversed(Counter(texts).most_common())}
-    return np.array([spellings[text.casefold()] for text in texts])
+    return np.array([unescape(text) for text in in_one_spelling(body.texts(column.index))])
 
 
 def _pieces(
