@@ -170,6 +170,14 @@ def test_no_more_latent_axes_than_channels(train):
     assert model.score(clips) > -0.01
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@every_model
+def test_a_body_that_never_moves_is_reproduced(name, fitted):
+    still = np.tile(np.arange(6.0), (20, 1))
+    model = clone(fitted(name)).set_params(max_iter=200).fit(still)
+    np.testing.assert_allclose(model.impute(np.where(np.eye(20, 6), np.nan, still)), still, atol=0.05)
+
+
 def test_a_diverging_fit_warns_and_keeps_a_finite_model(train):
     with pytest.warns(TrainingWarning, match="stopped being finite"):
         model = lm.VAE(2, learning_rate=1e12, max_iter=5, random_state=0).fit(train)

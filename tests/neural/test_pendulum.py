@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
+from sklearn.base import clone
 
 import latentmotion as lm
 
@@ -32,6 +34,20 @@ def test_the_filter_keeps_track_far_beyond_its_training_windows(model):
     (clip,), _ = pendulum.swings(1, 3000, seed=3)
     errors = (model.inverse_transform(model.transform(clip)) - clip.values) ** 2
     assert np.sqrt(errors[-1000:].mean()) < 0.03
+
+
+def test_controls_keep_their_timing_at_another_rate(model):
+    """At 120 Hz the model steps on every fourth frame, wherever a prefix ends."""
+    push = np.repeat(np.random.default_rng(0).normal(size=500), 16)
+    speed = lfilter([0, 0.03], [1, -0.97], push)
+    cart = lm.Recording(np.tanh(speed[:, None] + np.linspace(-1, 1, 12)), controls=push, rate=120)
+    timed = clone(model).fit(cart[:7000])
+    for cut in range(7400, 7404):
+        ahead = timed.simulate(cart[7200:cut], controls=push[cut : cut + 200])
+        assert (
+            np.sqrt(np.mean((ahead - cart.values[cut : cut + 200]) ** 2))
+            < 0.16 * cart.values.std(axis=0).mean()
+        )
 
 
 def test_samples_follow_the_controls_too(model):

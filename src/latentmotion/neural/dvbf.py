@@ -51,6 +51,14 @@ def _in_blocks(run: Callable[..., Any], state: np.ndarray, *inputs: np.ndarray) 
     return np.concatenate(blocks)[1 : n_steps + 1].astype(float)
 
 
+def _by_step(controls: np.ndarray, frame_of_step: np.ndarray) -> np.ndarray:
+    """The mean control since the step before. Filtered steps lag, so that is the one that acts next."""
+    sums = np.cumsum(np.pad(controls, ((1, 0), (0, 0))), axis=0)
+    ends = frame_of_step + 1
+    starts = np.minimum(np.append(0, ends)[:-1], frame_of_step)
+    return (sums[ends] - sums[starts]) / (ends - starts)[:, None]
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class DVBF(NeuralEncoder):
     """Locally linear latent dynamics with inferred process noise (Karl et al., 2017).
@@ -113,14 +121,15 @@ class DVBF(NeuralEncoder):
             self.control_scaling_ = Scaling.fit(blocks)
         return [self._step_controls(clip) for clip in clips]
 
-    def _step_controls(self, clip: Prepared) -> np.ndarray:
+    def _frame_controls(self, clip: Prepared) -> np.ndarray:
         if self.control_scaling_ is None:
-            return clip.steps[:, :0]
+            return clip.frames[:, :0]
         # A stream's frames come without their recording, and so without controls.
         given = clip.recording.controls if len(clip.recording) == len(clip.frames) else None
-        return self.control_scaling_.apply(
-            _checked(given, self._n_controls, clip.recording.name)[clip.frame_of_step]
-        )
+        return self.control_scaling_.apply(_checked(given, self._n_controls, clip.recording.name))
+
+    def _step_controls(self, clip: Prepared) -> np.ndarray:
+        return _by_step(self._frame_controls(clip), clip.frame_of_step)
 
     def _filter(self, filled: Features, controls: np.ndarray, belief: _Belief | None) -> Latents:
         system, measured = self.model_.dynamics, self._frame_latents(filled)
@@ -185,22 +194,22 @@ class DVBF(NeuralEncoder):
     ) -> np.ndarray:
         coming = self._coming_controls(n_frames, controls)
         if clip is None:
-            cursor, states, acting = (
-                self.preprocessor_.start(None),
-                rng.choice(self.states_, n_samples),
-                coming[:1],
-            )
+            cursor, states = self.preprocessor_.start(None), rng.choice(self.states_, n_samples)
+            n_channels, past, past_steps = self.n_features_in_, coming[:1], np.zeros(1, int)
         else:
-            cursor, acting = clip.cursor, self._step_controls(clip)[-1:]
-            states = np.tile(self.follow(clip).step_latents[-1], (n_samples, 1))
+            cursor, states = clip.cursor, np.tile(self.follow(clip).step_latents[-1], (n_samples, 1))
+            n_channels, past, past_steps = (
+                clip.recording.values.shape[1],
+                self._frame_controls(clip),
+                clip.frame_of_step,
+            )
         n_steps = cursor.steps_for(len(coming))
-        frame_of_step = (np.arange(1, n_steps) * len(coming) / n_steps).astype(int) - (len(coming) >= n_steps)
-        inputs = np.repeat(np.vstack([acting, coming[frame_of_step]])[:, None], n_samples, axis=1)
-        noise = (
-            np.zeros((n_steps, *states.shape))
-            if rng is None
-            else rng.standard_normal((n_steps, *states.shape))
-        )
+        # Empty frames show where the coming steps fall, so that each takes its control as in training.
+        due = cursor.copy().push(np.full((len(coming), n_channels), np.nan)).frame_of_step
+        due = len(past) + np.append(due, np.full(n_steps, len(coming) - 1))[: n_steps - 1]
+        acting = _by_step(np.vstack([past, coming]), np.append(past_steps, due))[-n_steps:]
+        inputs = np.repeat(acting[:, None], n_samples, axis=1)
+        noise = (np.zeros if rng is None else rng.standard_normal)((n_steps, *states.shape))
         paths = _in_blocks(
             partial(run_ahead, self.model_.dynamics, self.state_limits_), states, inputs, noise
         )

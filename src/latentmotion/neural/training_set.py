@@ -125,6 +125,8 @@ class TrainingSet:
     def jitter(self, size: float, rng: np.random.Generator) -> Float[np.ndarray, "draws features"]:
         """Offsets with an RMS of `size`, shaped halfway between the data and white noise."""
         axes, variances, rest = self.axes
+        rest = max(rest, 1e-12)
+        variances = np.maximum(variances, rest)
         white = rng.standard_normal((_JITTER_DRAWS, len(axes)))
         offsets = rest**0.25 * white + (white @ axes * (variances**0.25 - rest**0.25)) @ axes.T
         return (size / np.sqrt(np.mean(offsets**2)) * offsets).astype(np.float32)
