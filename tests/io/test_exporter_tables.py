@@ -302,6 +302,10 @@ def test_labels_added_to_an_xsens_export(saved):
     assert (clip.values.shape, list(clip.frame_labels)) == ((2, 3), ["0", "1"])
 
 
+def test_a_force_in_a_file_of_degrees_is_no_angle(saved):
+    assert lm.read(saved("a.mot", EXPORTS["a.mot"].replace("ground_force_vy", "Fy"))).units[2] == "N"
+
+
 def test_a_storage_file_of_quaternions(saved):
     text = "DataRate=50.0\nDataType=Quaternion\nendheader\ntime\tpelvis\n0\t1,0,0,0\n0.02\t0.6,0.8,0,0\n"
     clip = lm.read(saved("imu.sto", text))

@@ -37,6 +37,12 @@ NAMED = {
     "index of fractions": (TABLE.set_index(TIMES).to_csv(), None),
     "index saved twice": (TABLE.assign(**{"Unnamed: 0.1": ROWS}).reset_index().reset_index().to_csv(), None),
     "index of dates": (TABLE.set_index(pd.date_range("2024", periods=40, freq="10ms")).to_csv(), 100),
+    "midnight as a bare date": (
+        TABLE.set_index(pd.date_range("2024", periods=40, freq="10ms"))
+        .to_csv()
+        .replace(" 00:00:00.000,", ","),
+        100,
+    ),
     "printed": (TIMED.reset_index().to_string(), 100),
     "R": ('"a" "b" "c"\n' + TABLE.set_index(ROWS + 1).to_csv(sep=" ", header=False), None),
     "commas in the header alone": (saved_by_numpy("time,a,b,c"), 100),
@@ -92,6 +98,12 @@ def test_a_first_frame_that_counts_is_kept(read):
 def test_a_counter_without_a_heading_is_left_out(read):
     with pytest.warns(lm.DataWarning, match="column 1 numbers the rows"):
         assert_array_equal(read(TABLE.to_csv(header=False))[0].values, VALUES)
+
+
+def test_bare_values_that_count_survive_writing(tmp_path):
+    values = np.column_stack([ROWS, VALUES])
+    lm.write(tmp_path / "a.csv", values)
+    assert_array_equal(lm.read(tmp_path / "a.csv").values, values)
 
 
 def test_headers_of_two_rows(read):

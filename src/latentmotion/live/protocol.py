@@ -60,10 +60,10 @@ def decode(datagram: bytes) -> Message:
     return Message(int(kind), character, sample, milliseconds, payload, part & ~_LAST, bool(part & _LAST))
 
 
-def encode(message: Message, max_payload: int = MAX_PAYLOAD) -> Iterator[bytes]:
+def encode(message: Message) -> Iterator[bytes]:
     """A whole message as datagrams."""
     item_size = ITEMS[message.kind].itemsize
-    step = min(max_payload // item_size, 255) * item_size
+    step = min(MAX_PAYLOAD // item_size, 255) * item_size
     sample, milliseconds = message.sample % COUNTER_RANGE, message.milliseconds % COUNTER_RANGE
     n_segments = len(message.payload) // item_size if message.kind == POSE else 0
     for fragment, start in enumerate(range(0, len(message.payload), step)):

@@ -106,12 +106,9 @@ class Skeleton:
                 raise InputError(f"joint {joint.name!r} must come after its parent")
 
     @classmethod
-    def of_points(
-        cls, names: Sequence[str], parents: Sequence[int] | None = None, *, up: str = "z", unit: str = ""
-    ) -> Skeleton:
-        """A body known only by its points; `parents` says which are drawn joined."""
-        parents = [-1] * len(names) if parents is None else parents
-        return cls([Joint(name, int(parent)) for name, parent in zip(names, parents, strict=True)], up, unit)
+    def of_points(cls, names: Sequence[str], *, up: str = "z", unit: str = "") -> Skeleton:
+        """A body known only by its points."""
+        return cls([Joint(name) for name in names], up, unit)
 
     @property
     def names(self) -> tuple[str, ...]:

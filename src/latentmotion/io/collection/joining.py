@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from latentmotion.io.resampling import clock_of, sample_at
 from latentmotion.motion.recording import Recording
 
 
-def join_on_time(parts: Sequence[Recording], names: Sequence[str] | None = None) -> Recording:
+def join_on_time(parts: Sequence[Recording], names: Sequence[str]) -> Recording:
     """All channels on the frames of the slowest part, with NaN where another part does not reach.
 
     Faster parts are filtered against aliasing. Where parts share a channel's name, or have no names, their
@@ -34,7 +33,7 @@ def join_on_time(parts: Sequence[Recording], names: Sequence[str] | None = None)
     }
     return base.replace(
         values=np.hstack([part.values for part in sampled]),
-        channels=_channels(parts, names or [Path(part.name).stem for part in parts]),
+        channels=_channels(parts, names),
         units=[unit for part in parts for unit in units_of(part)],
         source=parts[0].source,
         **shared,

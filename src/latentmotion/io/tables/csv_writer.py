@@ -14,9 +14,9 @@ from latentmotion.io.unit_names import known_unit, split_unit
 from latentmotion.motion.recording import Recording
 
 
-def format_rows(values: np.ndarray, separator: str, gap: str = "NaN") -> list[str]:
+def format_rows(values: np.ndarray, separator: str) -> list[str]:
     """Each row with the shortest digits that read back as the same numbers."""
-    return [separator.join(map(repr, row.tolist())).replace("nan", gap) for row in values]
+    return [separator.join(map(repr, row.tolist())).replace("nan", "NaN") for row in values]
 
 
 def write_table(path: Path, recording: Recording) -> None:
@@ -39,7 +39,8 @@ def format_table(recording: Recording, separator: str = ",") -> str:
     texts = {heading: cells for heading, cells in texts.items() if cells[0] is not None}
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator, lineterminator="\n")
-    if recording.channels or any(units) or texts or len(numbers) > 1:
+    looks_like_counter = n_frames > 1 and (recording.values[:-1, 0] + 1 == recording.values[1:, 0]).all()
+    if recording.channels or any(units) or texts or len(numbers) > 1 or looks_like_counter:
         writer.writerow([*headings, *texts])
     for row, *cells in zip(format_rows(np.column_stack(numbers), separator), *texts.values(), strict=True):
         output.write(row + (separator if cells else "\n"))

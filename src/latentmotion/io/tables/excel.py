@@ -43,8 +43,6 @@ def load_workbook(path: Path, field: str | None) -> list[Sheet]:
 
 def _as_text(cell: object) -> str:
     """Numbers with the digits that give them back exactly, and errors as they show, such as #DIV/0!."""
-    if isinstance(cell, bool):
-        return str(int(cell))
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, timedelta):

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
 from unicodedata import normalize
 
 from latentmotion.errors import InputError
@@ -28,9 +27,10 @@ def split_text(name: str, text: str) -> Sheet:
     # Quotation marks are mostly in the header alone, and the rows below it are split faster without csv.
     n_quoted = len(lines) - text.count("\n", text.rfind('"')) if '"' in text else 0
     rows = list(_unquoted(name, lines[:n_quoted], separator))
-    for index, row in enumerate(islice(lines, n_quoted, None), n_quoted):
-        lines[index] = _with_tabs(row, separator)
-    sheet = Sheet.of(name, [*rows, *enumerate(lines[n_quoted:], n_quoted + 1)], separator)
+    for index in range(n_quoted, len(lines)):
+        rows.append((index + 1, _with_tabs(lines[index], separator)))
+        lines[index] = ""  # so that a large file is not held twice
+    sheet = Sheet.of(name, rows, separator)
     if not sheet.rows:
         raise NoRecordingError(f"{name}: is empty")
     return sheet
