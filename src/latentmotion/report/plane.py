@@ -43,7 +43,10 @@ class Plane(NamedTuple):
             f"principal direction {number} ({variances[-number] / (variances.sum() or 1):.0%})"
             for number in (1, 2)
         )
-        return cls(directions[:, [-1, -2]], (first, second))
+        widest = directions[:, [-1, -2]]
+        # An eigenvector's sign is arbitrary; with the longer tail on the positive side, pictures agree.
+        skews = (((rows - rows.mean(axis=0)) @ widest) ** 3).sum(axis=0)
+        return cls(np.where(skews < 0, -widest, widest), (first, second))
 
     def flatten(self, path: Float[np.ndarray, "frames latent"]) -> Float[np.ndarray, "frames 2"]:
         flat = path @ self.directions

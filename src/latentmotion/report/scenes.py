@@ -21,7 +21,7 @@ from latentmotion.report.parts import HALF_WIDTH_90, Parts, liveliest_channels
 MOST_FRAMES, MOST_NUMBERS = 1900, 3_600_000
 _SLOWEST_RATE = 10
 _N_SAMPLES = 6
-_BODY_LEADS, _CHANNEL_LEADS = 4, 10
+_BODY_LEADS, _CHANNEL_LEADS = 8, 10
 _N_CHANNELS = 6
 _MISSING = 65535
 

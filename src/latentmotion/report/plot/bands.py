@@ -51,7 +51,8 @@ def regression(
     column, output = column_of(column, names), column_of(output, [""] * outputs.shape[1])
     low, high = np.nanmin(inputs[:, column]), np.nanmax(inputs[:, column])
     grid = np.tile(np.nanmedian(inputs, axis=0), (_GRID_POINTS, 1))
-    grid[:, column] = np.linspace(*(span or (1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low)), _GRID_POINTS)
+    first, last = (1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low) if span is None else span
+    grid[:, column] = np.linspace(first, last, _GRID_POINTS)
     answers = model.predict(type(X)(grid, columns=X.columns) if hasattr(X, "iloc") else grid, return_std=True)
     mean, std = (part.reshape(_GRID_POINTS, -1)[:, output] for part in answers)
     ax = axes_or_new(ax)
