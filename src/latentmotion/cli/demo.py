@@ -33,7 +33,7 @@ def command(folder: Path, max_iter: int, seed: int) -> None:
         _run("recognize", "model.lm", "held-out/kick/p5_1.bvh", "held-out/lift/p6_1.bvh", "--first", 14)
         _run("forecast", "model.lm", "held-out/kick/p5_1.bvh", "--first", 14, "-o", "forecast.bvh")
         _show_held_out()
-        _run("report", "model.lm", "held-out", *_PATTERN, "-o", "report.html")
+        _run("report", "model.lm", "held-out", *_PATTERN, "--title", "Simulated takes", "-o", "report.html")
     click.echo(f"\nDrew {folder / 'latent-paths.png'}. Open {folder / 'report.html'} in a browser.")
 
 

@@ -23,10 +23,10 @@ def command(paths: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
             click.echo(json.dumps(facts, default=str))
             continue
         for name, fact in facts.items():
-            lead = f"{name.replace('_', ' '):<14}"
+            lead = f"{name.replace('_', ' '):<14} "
             click.echo(
                 textwrap.fill(
-                    printable(_in_words(fact)), 110, initial_indent=lead, subsequent_indent=" " * 14
+                    printable(_in_words(fact)), 110, initial_indent=lead, subsequent_indent=" " * 15
                 )
             )
 
