@@ -97,9 +97,9 @@ class VariationalEncoder(MappedEncoder):
         mean, variance = self._start_at(views)
         return Inferred(*map_rows(of_block, mean, np.log(variance), *views, sizes=INFERENCE_BLOCK))
 
-    def _start_at(self, views: list[np.ndarray]) -> tuple[Latents, Latents]:
+    def _start_at(self, views: list[np.ndarray], in_order: bool = False) -> tuple[Latents, Latents]:
         assert self.embedding_variance_ is not None
-        nearest = self._nearest(views)
+        nearest = self._nearest(views, in_order)
         return self.embedding_[nearest], self.embedding_variance_[nearest]
 
 

@@ -73,14 +73,18 @@ def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(group == number) for number in np.unique(group[~seen.all(axis=0)])]
 
 
-def blend(bridge: np.ndarray, latent_mean: np.ndarray, latent_variance: np.ndarray) -> tuple:
-    """A bridge and a latent model's answer, weighted towards the surer one.
+def blend(bridge: np.ndarray, latent: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Two answers for a sequence, each a mean and a variance, as one.
 
-    A variational variance is about half the squared error, where the bridge's is about right.
+    The surer answer weighs more. A variational variance is about half the squared error, where the bridge's
+    is about right. A bridge that has seen the channel in this sequence, and other channels in the frame, is
+    never much worse than the latent space, so it keeps at least two thirds.
     """
-    mean, variance, latent_variance = bridge[0], np.clip(bridge[1], 1e-30, 1e30), 2 * latent_variance
-    share = 1 / (1 + (latent_variance / variance) ** 2)
-    return mean + share * (latent_mean - mean), (1 - share) * variance + share * latent_variance
+    (mean, variance), latent_variance = bridge, 2 * latent[1]
+    informed = seen.any(axis=0) & seen.any(axis=1, keepdims=True) & np.isfinite(variance)
+    variance = np.clip(variance, 1e-30, 1e30)
+    share = np.minimum(1 / (1 + (latent_variance / variance) ** 2), np.where(informed, 1 / 3, 1.0))
+    return np.array([mean + share * (latent[0] - mean), (1 - share) * variance + share * latent_variance])
 
 
 def choose_examples(values: np.ndarray, seen: np.ndarray, times: list[np.ndarray]) -> Frames:

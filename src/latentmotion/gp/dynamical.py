@@ -113,7 +113,8 @@ class TemporalEncoder(VariationalEncoder):
     def _infer_path(self, rows: Features, times: np.ndarray) -> InferredPath:
         pairs = zip(self.posteriors_, self.statistics_, strict=True)
         learned, views = [Learned(part, Statistics(**sums)) for part, sums in pairs], self._views_of(rows)
-        return infer_path(self.time_kernel_, learned, times, views, self._start_at(views))
+        start = self._start_at(views, in_order=bool(np.isnan(rows).any()))
+        return infer_path(self.time_kernel_, learned, times, views, start)
 
     def _times_of(self, clip: Prepared) -> np.ndarray:
         return frame_times(clip, self.preprocessor_, self.timed_)

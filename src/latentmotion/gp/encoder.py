@@ -14,6 +14,7 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import split_like
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import Trained, seed_from
+from latentmotion.gp.anchors import anchors_in_order, nearest_anchors
 from latentmotion.gp.bridging import Frames, blend, bridge_gaps, choose_examples
 from latentmotion.gp.numerics import LEAST_NOISE, to_numpy
 from latentmotion.gp.posterior import Posterior
@@ -126,7 +127,7 @@ class MappedEncoder(Encoder):
             frames = Frames(
                 *(np.concatenate([part, self.examples_[name]]) for name, part in new._asdict().items())
             )
-            bridged = blend(bridge_gaps(frames, len(rows)), mean, variance)
+            bridged = blend(bridge_gaps(frames, len(rows)), np.array([mean, variance]), ~gaps)
             mean, variance = np.where(gaps, bridged, (mean, variance))
         return mean, np.sqrt(variance)
 
@@ -204,14 +205,10 @@ class MappedEncoder(Encoder):
         parts = [predict_means(part, points[picked]) / np.sqrt(part.noise) for part in self.posteriors_]
         return picked, np.hstack(parts)
 
-    def _nearest(self, views: list[np.ndarray]) -> np.ndarray:
+    def _nearest(self, views: list[np.ndarray], in_order: bool = False) -> np.ndarray:
         """For each row, the training row that best matches what was seen: where inference starts."""
         picked, anchors = self._anchors
         rows = np.hstack(
             [view / np.sqrt(part.noise) for view, part in zip(views, self.posteriors_, strict=True)]
         )
-        blocks = np.array_split(rows, len(rows) // 512 + 1)
-        distances = (
-            ~np.isnan(block) @ (anchors**2).T - 2 * np.nan_to_num(block) @ anchors.T for block in blocks
-        )
-        return picked[np.concatenate([block.argmin(axis=1) for block in distances])]
+        return picked[(anchors_in_order if in_order else nearest_anchors)(anchors, rows)]

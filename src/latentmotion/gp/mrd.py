@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentmotion.gp.dynamical import TemporalEncoder
+from latentmotion.gp.encoder import ACTIVE_SHARE
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.views import ViewEncoder
 
@@ -54,14 +55,23 @@ class MRD(ViewEncoder, TemporalEncoder):
 
     @property
     def shared_axes_(self) -> np.ndarray:
-        """The indices of the axes that are active in more than one view."""
-        return np.flatnonzero(self.active_axes_.sum(axis=0) > 1)
+        """The indices of the axes that more than one view uses."""
+        return np.flatnonzero(self._axes_used().sum(axis=0) > 1)
 
     @property
     def private_axes_(self) -> dict[Any, np.ndarray]:
-        """For each view, the indices of the axes that are active in it alone."""
-        alone = self.active_axes_ & (self.active_axes_.sum(axis=0) == 1)
-        return dict(zip(self.view_names_, map(np.flatnonzero, alone), strict=True))
+        """For each view, the indices of the axes that it alone uses."""
+        used = self._axes_used()
+        return dict(zip(self.view_names_, map(np.flatnonzero, used & (used.sum(axis=0) == 1)), strict=True))
+
+    def _axes_used(self) -> np.ndarray:
+        """Active, with at least a quarter of the relative slope that the axis has in any view.
+
+        Independent posteriors tilt the axes a little, so a private one leaks into other views.
+        """
+        relevances = self._relevances()
+        shares = relevances / relevances.max(axis=1, keepdims=True)
+        return (shares >= ACTIVE_SHARE) & (shares >= shares.max(axis=0) / 4**2)
 
     def sample(self, *args: Any, **kwargs: Any) -> Any:
         """New rows of every view or, with a prior over time, sequences as in `DynamicalGPLVM.sample`."""

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from latentmotion.core.lbfgs import run_lbfgs
-from latentmotion.core.padding import padded_size
+from latentmotion.core.padding import pad_rows, padded_size
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.latent_model import LatentModel, Observations, latent_statistics
 from latentmotion.gp.limits import one_blas_thread, padded_rows
@@ -23,6 +23,9 @@ from latentmotion.gp.timing import padded_timeline, start_sites
 
 _RESTARTS = (20, 50)
 _MOST_ITERATIONS = 150
+# Left to the prior, the axes that a partly seen frame leaves open would go to 0, where no training frame lies.
+# So such a frame is held to its starting point with this standard deviation.
+ANCHOR_SPREAD = 0.1
 
 
 class Learned(NamedTuple):
@@ -46,6 +49,8 @@ class _Given(NamedTuple):
     mappings: tuple[SparseMapping, ...]
     known: tuple[Statistics, ...]
     new: Observations
+    anchors: Array
+    pull: Array
 
 
 @in_float64
@@ -60,8 +65,11 @@ def infer_path(
     n_frames, n_rows = len(times), padded_rows(len(times))
     known, targets = zip(*(_joined(*pair, n_rows) for pair in zip(learned, views, strict=True)), strict=True)
     mappings = tuple(SparseMapping(part.kernel, part.inducing, part.noise) for part, _ in learned)
-    given = _Given(kernel, mappings, known, Observations(padded_timeline(kernel, [times], n_rows), targets))
-    seen = ~np.isnan(np.hstack(views)).all(axis=1, keepdims=True)
+    gaps = np.isnan(np.hstack(views))
+    seen = ~gaps.all(axis=1, keepdims=True)
+    pull = (seen & gaps.any(axis=1, keepdims=True)) / ANCHOR_SPREAD**2
+    new = Observations(padded_timeline(kernel, [times], n_rows), targets)
+    given = _Given(kernel, mappings, known, new, pad_rows(start[0], n_rows), pad_rows(pull, n_rows))
     sites = start_sites(kernel, start[0], seen / start[1], n_rows)
     free = unconstrain({"site": sites.site, "precision": sites.precision})
     with one_blas_thread():
@@ -97,11 +105,13 @@ def _joint(free: dict, given: _Given) -> tuple[tuple, list[tuple[SparseMapping, 
 
 def _loss(free: dict, given: _Given) -> Array:
     """Minus what the new sequence adds to the bound."""
-    (*_, kl), views = _joint(free, given)
+    (mean, variance, kl), views = _joint(free, given)
+    straying = (given.pull * ((mean - given.anchors) ** 2 + variance)).sum() / 2
     pairs = zip(views, given.known, strict=True)
-    return kl - sum(
+    gains = [
         mapping.bound(both, pattern) - mapping.bound(old, pattern) for (mapping, both, pattern), old in pairs
-    )
+    ]
+    return kl + straying - sum(gains)
 
 
 @jax.jit
