@@ -5,11 +5,13 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
+from scipy.linalg import lapack
 
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.limits import check_memory
-from latentmotion.gp.numerics import LOG_2PI, inverse_from, log_determinant, whitener
+from latentmotion.gp.numerics import LOG_2PI, log_determinant, whitener
 from latentmotion.gp.posterior import Posterior
 from latentmotion.gp.statistics import Targets
 
@@ -71,8 +73,35 @@ def _energy(matrix: Float[Array, "n n"], values: Float[Array, "n d"], width: Arr
 @_energy.defjvp
 def _energy_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     matrix, values, width = primals
+    upper, solved, log_det = jax.lax.platform_dependent(matrix, values, cpu=_invert_on_host, default=_invert)
+    # Both matrices are symmetric, so one triangle serves: its entries off the diagonal count twice.
+    rows, columns = jnp.indices(matrix.shape, sparse=True)
+    slope = (width * upper - solved @ solved.T) * (jnp.sign(columns - rows) + 1)
+    return width * log_det + jnp.sum(solved * values), jnp.sum(slope * tangents[0])
+
+
+def _invert(matrix: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The inverse (its upper triangle, at least), its product with the values, and log|matrix|."""
     white = whitener(matrix)
-    whitened = white @ values
-    solved = white.T @ whitened
-    slope = width * inverse_from(white) - solved @ solved.T
-    return width * log_determinant(white) + jnp.sum(whitened**2), jnp.sum(slope * tangents[0])
+    return white.T @ white, white.T @ (white @ values), log_determinant(white)
+
+
+def _invert_on_host(matrix: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The same by LAPACK's symmetric inverse, which JAX lacks and which takes a third of the work.
+
+    A callback runs outside the float64 scope, where JAX would round doubles, so they cross as pairs of words.
+    """
+    shapes = [jax.ShapeDtypeStruct((*shape, 2), np.uint32) for shape in (matrix.shape, values.shape, ())]
+    words = [jax.lax.bitcast_convert_type(part, np.uint32) for part in (matrix, values)]
+    results = jax.pure_callback(_invert_words, shapes, *words)
+    upper, solved, log_det = (jax.lax.bitcast_convert_type(part, np.float64) for part in results)
+    return upper, solved, log_det
+
+
+def _invert_words(*words: Any) -> list[np.ndarray]:
+    matrix, values = (np.asarray(part).view(np.float64)[..., 0] for part in words)
+    root, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    log_det = np.array(np.nan if failed else 2 * np.log(np.diag(root)).sum())
+    solved = lapack.dpotrs(root, values, lower=True)[0]
+    upper = lapack.dpotri(root, lower=True, overwrite_c=True)[0].T
+    return [np.ascontiguousarray(part[..., None]).view(np.uint32) for part in (upper, solved, log_det)]

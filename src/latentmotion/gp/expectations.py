@@ -70,7 +70,7 @@ def row_moments(basis: Basis, mean: Float[Array, "n q"], variance: Float[Array, 
 def entries_per_row(kernel: Kernel, n_inducing: int, n_inputs: int, uncertain: bool) -> int:
     """The size of one row's `Moments`, from which callers size their blocks."""
     if not uncertain:
-        return n_inducing
+        return 4 * n_inducing  # with the kernel's own intermediate results
     if has_closed_form(kernel):
         return n_inducing * (n_inducing + 1) // 2
     return n_inducing * len(_nodes(n_inputs)[1])

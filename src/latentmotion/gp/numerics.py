@@ -23,7 +23,6 @@ RANGES = {
     "lengthscales": (1e-8, 1e15),
     "period": (1e-8, 1e15),
 }
-_WHOLE_BLOCK = 512
 
 
 def in_float64(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree]:
@@ -77,27 +76,8 @@ def _map_positive(change: Callable, tree: Tree) -> Tree:
 @jax.custom_jvp
 def whitener(matrix: Float[Array, "... m m"]) -> Float[Array, "... m m"]:
     """The lower triangle W with W · matrix · Wᵀ = I, so that every later solve is a matrix product."""
-    return _invert_lower(jnp.linalg.cholesky(matrix, symmetrize_input=False))
-
-
-def _invert_lower(root: Array) -> Array:
-    """Large triangles go by halves, which skips most of the work on zeros."""
-    if root.shape[-1] <= _WHOLE_BLOCK:
-        return solve_triangular(root, jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape), lower=True)
-    half = root.shape[-1] // 2
-    first, last = _invert_lower(root[..., :half, :half]), _invert_lower(root[..., half:, half:])
-    corner = -last @ (root[..., half:, :half] @ first)
-    return jnp.block([[first, jnp.zeros_like(corner.mT)], [corner, last]])
-
-
-def inverse_from(white: Float[Array, "m m"]) -> Float[Array, "m m"]:
-    """Wᵀ W, the inverse of the matrix whose `whitener` this is."""
-    if len(white) <= _WHOLE_BLOCK:
-        return white.T @ white
-    half = len(white) // 2
-    first, corner, last = white[:half, :half], white[half:, :half], white[half:, half:]
-    across = last.T @ corner
-    return jnp.block([[inverse_from(first) + corner.T @ corner, across.T], [across, inverse_from(last)]])
+    root = jnp.linalg.cholesky(matrix, symmetrize_input=False)
+    return solve_triangular(root, jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape), lower=True)
 
 
 @whitener.defjvp

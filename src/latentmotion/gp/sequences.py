@@ -23,7 +23,7 @@ from latentmotion.gp.timing import padded_timeline, start_sites
 
 _RESTARTS = (20, 50)
 _MOST_ITERATIONS = 150
-# Left to the prior, the axes that a partly seen frame leaves open would go to 0, where no training frame lies.
+# Under the prior, axes that a partly seen frame leaves open would go to 0, where no training frame lies.
 # So such a frame is held to its starting point with this standard deviation.
 ANCHOR_SPREAD = 0.1
 

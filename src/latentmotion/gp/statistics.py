@@ -16,8 +16,8 @@ from latentmotion.core import cluster
 from latentmotion.gp.expectations import entries_per_row, joined_psi2, make_basis, row_moments, summed_psi2
 from latentmotion.gp.kernels import Kernel
 
-# One block's expectations stay in the processor's cache.
-BLOCK_ENTRIES = 330_000
+# A block's expectations fit the processor's cache, and are enough work to share between cores.
+BLOCK_ENTRIES = 1_400_000
 
 
 class Targets(NamedTuple):
