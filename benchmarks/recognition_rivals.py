@@ -1,6 +1,6 @@
 """aeon's classifiers on the recognition tasks, in an environment of their own.
 
-python benchmarks/recognition_rivals.py early|streams|speed
+python benchmarks/recognition_rivals.py early | streams [WIDTH...] | speed
 """
 
 import subprocess
@@ -13,7 +13,7 @@ from harness import median_seconds, rival_python, yardstick
 from recognition_tasks import SEEDS, SETS, joined, show, split, stream_tasks
 
 LENGTH = 64
-# Frames in MiniRocket's trailing window; 9 is its least. Each is reported.
+# Frames in MiniRocket's trailing window; 9 is its least.
 WINDOWS = (9, 15, 30)
 MOST_WINDOWS = 3000
 
@@ -31,7 +31,7 @@ def stretched(train, test):
 
 
 def early():
-    """TEASER at its default settings does not take many channels at any speed, so it gets MiniRocket."""
+    """TEASER around MiniRocket, with a point of decision at each of ten lengths."""
     from aeon.classification.convolution_based import MiniRocketClassifier
     from aeon.classification.early_classification import TEASER
     from sklearn.linear_model import LogisticRegression
@@ -41,7 +41,7 @@ def early():
         x, x_test = stretched(train, test)
         runs = []
         for seed in SEEDS:
-            inner = MiniRocketClassifier(2000, estimator=LogisticRegression(max_iter=300))
+            inner = MiniRocketClassifier(1000, estimator=LogisticRegression(max_iter=300))
             points = [9, 13, 16, 19, 22, 26, 32, 42, 52, 64]
             model = TEASER(inner, classification_points=points, random_state=seed).fit(x, labels)
             _, accuracy, earliness = model.score(x_test, truth)
@@ -71,8 +71,8 @@ def trailing_window(width, seed):
     return fit_clips, fit_long
 
 
-def streams():
-    for width in WINDOWS:
+def streams(*widths):
+    for width in map(int, widths or WINDOWS):
         runs = [stream_tasks(*trailing_window(width, seed), seed) for seed in SEEDS]
         for name in runs[0]:
             show(f"{name}, MiniRocket on {width} frames", [run[name] for run in runs])
@@ -98,4 +98,4 @@ def speed():
 if __name__ == "__main__":
     if find_spec("aeon") is None:
         sys.exit(subprocess.run([rival_python("aeon", "aeon==1.6.0"), *sys.argv], check=False).returncode)
-    {"early": early, "streams": streams, "speed": speed}[sys.argv[1]]()
+    {"early": early, "streams": streams, "speed": speed}[sys.argv[1]](*sys.argv[2:])

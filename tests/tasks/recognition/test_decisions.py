@@ -45,5 +45,10 @@ def test_unfamiliar_movements_are_unknown_though_predict_names_a_class(model, ta
     assert set(model.predict(clips)) <= set(model.classes_)
 
 
+def test_a_known_movement_far_beyond_any_pose_of_training_is_unknown(model, new):
+    overdone = [8 * clip[: len(clip) // 2] for clip in new.clips[:12]]
+    assert all(decision.label == "unknown" for decision in model.decide(overdone))
+
+
 def test_familiar_movements_are_seldom_unknown(model, new):
     assert np.mean([decision.label == "unknown" for decision in model.decide(new.clips)]) <= 0.1

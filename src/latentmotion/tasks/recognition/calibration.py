@@ -141,11 +141,13 @@ class Calibration:
         labels, lengths = np.array([(example.label, len(example.signals)) for example in examples]).T
         opening, typical = OpeningReading.fit(clips, labels, lengths), np.median(lengths)
         dissent = max((trial.evidence.dissent[-1] for trial in clips), default=np.inf)
+        # Long recordings teach the stream reading its true transitions, and where they begin is arbitrary.
+        uncut = np.mean([len(example.before) > 0 for example in examples]) > 0.5
         return cls(
             opening,
             StreamReading.fit(streams, len(clips)),
             most_dissent=float(1 + np.clip(dissent, 0.15 * typical, 0.4 * typical)),
-            longest=2.0 * lengths.max(),
+            longest=float(opening.blend.knots[2] if uncut else 2 * lengths.max()),
             risks=first_commitment_risks([(*opening(evidence), truth[0]) for evidence, truth in clips]),
         )
 

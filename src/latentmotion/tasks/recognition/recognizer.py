@@ -18,6 +18,7 @@ from latentmotion.errors import InputError
 from latentmotion.tasks.recognition.calibration import Calibration
 from latentmotion.tasks.recognition.examples import assign_folds, cut_examples
 from latentmotion.tasks.recognition.labels import find_classes, frame_labels_of
+from latentmotion.tasks.recognition.pose_range import PoseRange
 from latentmotion.tasks.recognition.signals import SignalScaler
 from latentmotion.tasks.recognition.timeline import Segment, segments_of
 from latentmotion.tasks.recognition.tracker import Decision, FrameAnswers, Tracker
@@ -96,13 +97,19 @@ class Recognizer(ClassifierMixin, Task):
             show(2)
             calibration = Calibration.fit(*hold_trials(examples, folds, fold_readers, rng), examples)
             show(3)
+        self.pose_range_ = PoseRange.fit(examples, folds)
         self.classes_, self.scaler_, self.reader_, self.calibration_ = classes, scaler, reader, calibration
 
     def tracker(self) -> Tracker:
         """Follows one stream. The batch methods run on it too, so their answers are the same."""
         check_is_fitted(self)
         return Tracker(
-            self.scaler_, self.reader_, self.calibration_, self.classes_, self._checked_error_rate()
+            self.scaler_,
+            self.reader_,
+            self.calibration_,
+            self.pose_range_,
+            self.classes_,
+            self._checked_error_rate(),
         )
 
     def _follow(self, X: Any) -> Iterator[tuple[Tracker, FrameAnswers, Encoded]]:

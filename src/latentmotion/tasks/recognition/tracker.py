@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from latentmotion.core.encoder import Encoded
 from latentmotion.tasks.recognition.calibration import Answers, Calibration
+from latentmotion.tasks.recognition.pose_range import PoseRange
 from latentmotion.tasks.recognition.reader import Memory, Reader
 from latentmotion.tasks.recognition.signals import SignalScaler, Staleness
 
@@ -44,12 +45,14 @@ class Tracker:
         scaler: SignalScaler,
         reader: Reader,
         calibration: Calibration,
+        pose_range: PoseRange,
         classes: np.ndarray,
         error_rate: float,
     ) -> None:
         self._scaler, self._reader, self._calibration, self._classes = scaler, reader, calibration, classes
         # A stream's probabilities are calibrated frame by frame, so there they are their own threshold.
         self._thresholds = (calibration.threshold(error_rate), 1 - error_rate)
+        self._pose_range, self._excess = pose_range, 0.0
         self._memory, self._n_frames = Memory(), 0
         self._staleness: Staleness | None = None
         self._commitment: tuple[int, int] | None = None
@@ -74,7 +77,12 @@ class Tracker:
         if len(prepared.steps):
             signals, self._staleness = self._scaler.apply(encoded, self._staleness)
             evidence, self._memory = self._reader.read(signals, self._memory)
-            answers = self._calibration.answer(evidence)
+            answers, excess = (
+                self._calibration.answer(evidence),
+                self._pose_range.excess(signals, self._excess),
+            )
+            answers = answers._replace(unknown=answers.unknown | (excess > self._pose_range.limit))
+            self._excess = excess[-1]
             self._commit(answers, self._n_frames + prepared.frame_of_step + 1)
             self.probabilities, self._unknown = answers.probabilities[-1].copy(), bool(answers.unknown[-1])
             known = FrameAnswers(*map(np.concatenate, zip(known, answers[:2], strict=True)))
