@@ -148,6 +148,8 @@ def test_features_of_channels(clip):
     assert preprocessor.features_of(["knee", 0, -1]).tolist() == [2, 0, 3]
     with pytest.raises(InputError, match="no channel 'Hip'"):
         preprocessor.features_of(["Hip"])
+    with pytest.raises(InputError, match=r"no column 1\.5"):
+        preprocessor.features_of([1.5])
 
 
 def wrapped(degrees):

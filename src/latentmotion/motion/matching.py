@@ -79,7 +79,7 @@ def find_columns(clip: Recording, target: Recording) -> np.ndarray:
 def column_of(channel: str | int, names: Sequence[str]) -> int:
     """The column of a channel that is given by its number, or by its name in any letter case."""
     if not isinstance(channel, str):
-        if not -len(names) <= channel < len(names):
+        if channel not in range(-len(names), len(names)):
             raise InputError(f"there is no column {channel} among the {len(names)} channels")
         return int(channel) % len(names)
     alike = [column for column, name in enumerate(names) if name.casefold() == channel.casefold()]
