@@ -130,7 +130,7 @@ def digits():
     table = np.vstack([table[table[:, 0] == digit][:50] for digit in (0, 1, 6)])
     images, digit_of = table[:, 1:], KNeighborsClassifier(1).fit(table[:, 1:], table[:, 0]).predict
     for seed in 2, 1, 0:
-        model = lm.DeepGPLVM(4, n_layers=3, n_hidden=(8, 15), random_state=seed).fit(images)
+        model = lm.DeepGPLVM(4, 30, n_layers=3, n_hidden=(8, 15), random_state=seed).fit(images)
         for layer, active in enumerate(model.active_axes_):
             starts = product(np.flatnonzero(active), range(0, len(images), 10))
             sweeps = np.array([model.sample_along(axis, layer=layer, row=row) for axis, row in starts])

@@ -81,6 +81,7 @@ class NARX(Estimator):
 
         Without y, X holds the outputs; recordings bring their own `controls`.
         """
+        self.check_cluster()
         clips, controls = outputs_and_controls(X, y)
         settings: dict[str, Any] = {"scale": "channel", "body": False, "rate": None}
         self.outputs_ = Preprocessor.fit(clips.recordings, **settings)

@@ -76,3 +76,12 @@ def test_another_process_and_a_pickle_give_the_same_latents(model, tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_array_equal(np.load(tmp_path / "z.npy"), model.transform(surface(1)))
     assert_array_equal(pickle.loads(pickle.dumps(model)).transform(surface(1)), model.transform(surface(1)))
+
+
+def test_a_stream_gives_the_latents_of_the_batch(model):
+    rows, states, latents = holed(surface(1, 5), 0.2), None, []
+    cursor = model.preprocessor_.start()
+    for row in rows:
+        _, latent, _, states = model.follow(cursor.push(row[None]), states)
+        latents.append(latent)
+    assert_allclose(np.vstack(latents), model.transform(rows), atol=1e-10)

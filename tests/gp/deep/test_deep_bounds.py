@@ -58,7 +58,7 @@ def test_unsupervised_bounds_of_training_and_of_new_rows_match_the_oracle(oracle
     assert_allclose(-loss, expected["objective"], rtol=0, atol=1e-8)
 
     # With the functions held fixed, the rows' terms add up to the mean-field bound.
-    stack = collapsed_stack(layers, top.mean, top.variance, rows)
+    stack = jax.jit(collapsed_stack)(layers, top.mean, top.variance, rows)
     functions = [VariationalMapping.from_posterior(part) for part in to_numpy(stack.hidden + stack.outputs)]
 
     @jax.jit

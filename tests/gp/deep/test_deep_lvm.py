@@ -109,3 +109,12 @@ def test_a_prior_over_time_fills_lost_frames_and_forecasts_with_growing_spread()
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(lm.InputError, match=message):
         lm.DeepGPLVM(**settings).fit(two_views(0)[0])
+
+
+def test_the_top_layer_stays_in_use_on_few_wide_rows(data_dir):
+    table = np.loadtxt(data_dir / "gp" / "usps" / "zip.test.gz")
+    images = np.vstack([table[table[:, 0] == digit][:50, 1:] for digit in (0, 1, 6)])
+    model = lm.DeepGPLVM(n_inducing=30, max_iter=400, random_state=1).fit(images)
+    assert (
+        np.mean((model.inverse_transform(model.embedding_) - images) ** 2) < 0.4 * images.var(axis=0).mean()
+    )

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import linalg
 
+from latentmotion.core import cluster
 from latentmotion.core.networks import MLP, Dense
 from latentmotion.core.pca import PrincipalAxes, principal_axes
 from latentmotion.gp.deep.labels import label_fit, readout_penalty
@@ -63,8 +64,10 @@ class Recognition(eqx.Module):
     def create(cls, coordinates: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> Recognition:
         """One that gives about these `points`."""
         n_inputs, n_axes = coordinates.shape[1], points.shape[1]
-        ridge = 1e-4 * len(points) * np.eye(n_inputs)
-        weight = linalg.solve(coordinates.T @ coordinates + ridge, coordinates.T @ points, assume_a="pos")
+        scatter, joint, n_rows = cluster.total(
+            (coordinates.T @ coordinates, coordinates.T @ points, len(points))
+        )
+        weight = linalg.solve(scatter + 1e-4 * n_rows * np.eye(n_inputs), joint, assume_a="pos")
         linear = Dense(np.hstack([weight, 0 * weight]), np.repeat([0.0, _START_LOG_VARIANCE], n_axes))
         return cls(linear, MLP.create([n_inputs, *_NETWORK_WIDTHS, 2 * n_axes], rng, last_gain=0.01))
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from latentmotion.core import cluster
 from latentmotion.core.networks import Dense
 from latentmotion.gp.deep.labels import label_fit, readout_penalty
 from latentmotion.gp.deep.stack import Stack
 from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import LOG_2PI, constrain
-from latentmotion.gp.statistics import Targets
+from latentmotion.gp.statistics import Statistics, Targets
 
 
 class CollapsedLayers(NamedTuple):
@@ -33,18 +33,28 @@ class Rows(NamedTuple):
     real: Float[Array | np.ndarray, "n 1"]
 
 
-def _links(
+def _summed(
     layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows
-) -> list[tuple[SparseMapping, Array, Array | None, Targets]]:
-    """Every mapping with its inputs and targets. Hidden points are uncertain targets of the layer above."""
+) -> list[tuple[SparseMapping, Statistics, Array]]:
+    """Every mapping with its sums over all rows, and its patterns. Hidden points are uncertain targets."""
     links = []
     for mapping, points in zip(layers.mappings, layers.hidden, strict=True):
         one_pattern = np.zeros(points.mean.shape[1], int)
-        targets = Targets(points.mean * rows.real, rows.real, one_pattern, points.variance)
-        links.append((mapping, mean, variance, targets))
+        links.append(
+            (
+                mapping,
+                mean,
+                variance,
+                Targets(points.mean * rows.real, rows.real, one_pattern, points.variance),
+            )
+        )
         mean, variance = points.mean, points.variance
-    return links + [
+    links += [
         (mapping, mean, variance, view) for mapping, view in zip(layers.outputs, rows.views, strict=True)
+    ]
+    return [
+        (mapping, cluster.across(mapping.statistics(mean, variance, targets)), targets.pattern)
+        for mapping, mean, variance, targets in links
     ]
 
 
@@ -55,8 +65,9 @@ def entropy(variance: Array) -> Array:
 
 def collapsed_bound(layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows) -> Array:
     """A lower bound on E log p(views | x), for x ~ N(mean, diag variance) or exact."""
-    fit = sum(mapping.bound_at(*data) for mapping, *data in _links(layers, mean, variance, rows))
-    return fit + sum((entropy(points.variance) * rows.real).sum() for points in layers.hidden)
+    fit = sum(mapping.bound(*sums) for mapping, *sums in _summed(layers, mean, variance, rows))
+    entropies = sum(((entropy(points.variance) * rows.real).sum() for points in layers.hidden), jnp.zeros(()))
+    return fit + cluster.across(entropies)
 
 
 class DeepLatentModel(NamedTuple):
@@ -79,18 +90,16 @@ def deep_latent_loss(free: DeepLatentModel, data: DeepObservations) -> Array:
     """Minus the bound on the log evidence."""
     model = constrain(free)
     mean, variance, kl = model.latents.marginals(data.context)
-    if model.readout is not None:
-        kl += readout_penalty(model.readout) - label_fit(model.readout, mean, variance, data.labels)
-    return kl - collapsed_bound(model.layers, mean, variance, data.rows)
+    loss = cluster.across(kl) - collapsed_bound(model.layers, mean, variance, data.rows)
+    if model.readout is None:
+        return loss
+    labels = cluster.across(label_fit(model.readout, mean, variance, data.labels))
+    return loss + readout_penalty(model.readout) - labels
 
 
-@jax.jit
 def collapsed_stack(layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows) -> Stack:
     """The layers' functions under the best distribution of the inducing outputs. They have no skips."""
-    functions = [
-        mapping.posterior(mapping.statistics(mean, variance, targets), targets.pattern)
-        for mapping, mean, variance, targets in _links(layers, mean, variance, rows)
-    ]
+    functions = [mapping.posterior(*sums) for mapping, *sums in _summed(layers, mean, variance, rows)]
     hidden, outputs = functions[: len(layers.hidden)], functions[len(layers.hidden) :]
     skips = (jnp.zeros((layer.inducing.shape[1], len(layer.pattern))) for layer in hidden)
     return Stack(tuple(hidden), tuple(skips), tuple(outputs))

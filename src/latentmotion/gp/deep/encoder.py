@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_count
@@ -44,9 +45,16 @@ _CHECKED_ROWS = 4096
 _recognize = jax.jit(Recognition.__call__)
 
 
+def column_variances(rows: np.ndarray) -> np.ndarray:
+    """Over the rows of a whole cluster."""
+    count, sums, squares = cluster.total((len(rows), rows.sum(axis=0), (rows**2).sum(axis=0)))
+    return np.maximum(squares / count - (sums / count) ** 2, 0.0)
+
+
 class StackedEncoder(MappedEncoder):
     """A subclass writes `_fit`, which calls `_fit_on_batches` or ends with `_keep_stack`."""
 
+    shardable = True
     n_layers: int
     n_hidden: int | Sequence[int] | None
     n_inducing: int
@@ -100,7 +108,7 @@ class StackedEncoder(MappedEncoder):
     ) -> Dense | None:
         """Train a recognition network with the layers. Gives the read-out for the labels, trained."""
         batches, few = Batches.create(len(rows), self.batch_size, rng), some_rows(len(rows), START_ROWS, rng)
-        n_steps = batches.n_steps(self.max_iter, int(np.clip(1000 + len(rows) // 2, 1500, 8000)))
+        n_steps = batches.n_steps(self.max_iter, int(np.clip(1000 + batches.n_rows // 2, 1500, 8000)))
         views = tuple(batches.padded(view, np.float32) for view in self._training_views(rows))
         self.projection_ = Projection.fit(rows[few], self.columns_, self.feature_scales_)
         coordinates = self.projection_(rows)
@@ -113,6 +121,7 @@ class StackedEncoder(MappedEncoder):
             seed=int(rng.integers(2**31)),
             n_steps=n_steps,
             learning_rate=0.005,
+            n_rows=len(rows),
             title=type(self).__name__,
             verbose=self.verbose,
         )
@@ -150,11 +159,12 @@ class StackedEncoder(MappedEncoder):
     def _check_on(self, rows: Features) -> None:
         """A view's features share one noise in training; afterwards each gets the size of its own errors."""
         points, _ = self._recognize(self.projection_(rows))
-        self.axis_variances_ = [means.var(axis=0) for means in self._with_all_means([points])[1:]]
+        self.axis_variances_ = [column_variances(means) for means in self._with_all_means([points])[1:]]
         mean, variance = self._moments_from(0, points, None)
         errors, shared = rows - mean, super()._noise()
+        squares, counts = cluster.total((np.nansum(errors**2, axis=0), np.sum(~np.isnan(errors), axis=0)))
         # The shared noise counts as one more row, for features of which little was seen.
-        self.noise_ = (np.nansum(errors**2, axis=0) + shared) / (np.sum(~np.isnan(errors), axis=0) + 1)
+        self.noise_ = (squares + shared) / (counts + 1)
         self.residuals_ = ResidualModel.fit(errors, variance)
 
     def _noise(self) -> np.ndarray:

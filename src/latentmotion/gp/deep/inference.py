@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from latentmotion.core import cluster
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.padding import pad_rows
 from latentmotion.gp.deep.collapsed import entropy
@@ -92,6 +93,7 @@ class _Sequence(NamedTuple):
     seen: Any
 
 
+@cluster.alone()
 @in_float64
 def infer_sequence(
     stack: Stack, kernel: Kernel, times: np.ndarray, views: list[np.ndarray], start: Layers

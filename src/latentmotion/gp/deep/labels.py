@@ -8,6 +8,7 @@ import pandas as pd
 from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float, Int
 
+from latentmotion.core import cluster
 from latentmotion.core.networks import Dense
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.errors import InputError
@@ -20,17 +21,22 @@ def step_labels(clips: list[Prepared]) -> tuple[np.ndarray, Int[np.ndarray, " st
     """The classes, and each step's index among them. None, NaN, "" and -1 mean that there is no label."""
     given: list[Any] = []
     for clip in clips:
-        own = clip.recording.frame_labels
-        given += [clip.recording.label] * len(clip.steps) if own is None else own[clip.frame_of_step].tolist()
+        by_frame = clip.recording.frame_labels
+        given += (
+            [clip.recording.label] * len(clip.steps)
+            if by_frame is None
+            else by_frame[clip.frame_of_step].tolist()
+        )
     labels = pd.Series(given, dtype=object)
     labelled = (labels.notna() & ~labels.isin([UNLABELLED, str(UNLABELLED), ""])).to_numpy()
-    classes, numbers = np.unique(labels[labelled].tolist(), return_inverse=True)
+    own = labels[labelled].tolist()
+    classes = np.unique([label for part in cluster.gather(np.unique(own).tolist()) for label in part])
     if len(classes) < 2:
         raise InputError(
             f"use_labels=True needs labels of at least two classes, but X and y have {len(classes)}"
         )
     indices = np.full(len(labels), UNLABELLED)
-    indices[labelled] = numbers
+    indices[labelled] = np.searchsorted(classes, own) if own else UNLABELLED
     return classes, indices
 
 

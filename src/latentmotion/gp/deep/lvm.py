@@ -12,6 +12,7 @@ from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_count
 from latentmotion.core.networks import Dense
@@ -27,7 +28,7 @@ from latentmotion.gp.deep.collapsed import (
     collapsed_stack,
     deep_latent_loss,
 )
-from latentmotion.gp.deep.encoder import StackedEncoder
+from latentmotion.gp.deep.encoder import StackedEncoder, column_variances
 from latentmotion.gp.deep.inference import Layers, infer_sequence
 from latentmotion.gp.deep.labels import UNLABELLED, reordered_readout, start_readout, step_labels
 from latentmotion.gp.deep.settings import check_method
@@ -45,6 +46,7 @@ from latentmotion.gp.statistics import make_targets
 _MOST_COLLAPSED_ROWS = 3000
 _HIDDEN_VARIANCE = 0.1
 _HIDDEN_NOISE = 0.1
+_SMALLEST_AXIS = 0.1
 
 
 class DeepGPLVM(StackedEncoder, MRD):
@@ -181,7 +183,7 @@ class DeepGPLVM(StackedEncoder, MRD):
             self.classes_, labels = step_labels(clips)
             readout = start_readout(self._widths()[0], len(self.classes_))
         if method == "svi" or (
-            method == "auto" and self.time_kernel is None and len(rows) > _MOST_COLLAPSED_ROWS
+            method == "auto" and self.time_kernel is None and cluster.total(len(rows)) > _MOST_COLLAPSED_ROWS
         ):
             with one_blas_thread():
                 self.readout_ = self._fit_on_batches(rows, labels, readout, rng)
@@ -202,11 +204,15 @@ class DeepGPLVM(StackedEncoder, MRD):
         rng: np.random.Generator,
     ) -> None:
         max_iter = 600 if self.max_iter is None else check_count("max_iter", self.max_iter)
-        views, n_rows, seen = self._training_views(rows), padded_rows(len(rows)), ~np.isnan(rows).all(axis=1)
+        views, n_rows, seen = (
+            self._training_views(rows),
+            padded_rows(int(cluster.most(len(rows)))),
+            ~np.isnan(rows).all(axis=1),
+        )
         widths = self._widths()
         points = start_latents(views, max(widths), rng)
         latents, context = self._start_latents(clips, points[:, : widths[0]], seen, n_rows)
-        start = DeepLatentModel(latents, self._start_layers_at(points, len(views), n_rows, rng), readout)
+        start = DeepLatentModel(latents, self._start_layers_at(points, views, n_rows, rng), readout)
         given = Rows(
             tuple(make_targets(view, n_rows) for view in views), pad_rows(seen[:, None] * 1.0, n_rows)
         )
@@ -217,23 +223,37 @@ class DeepGPLVM(StackedEncoder, MRD):
         trained = train_latent_model(
             start, data, loss=deep_latent_loss, max_iter=max_iter, title=title, verbose=self.verbose
         )
-        model, (mean, variance, stack) = trained.params, to_numpy(_summarize(trained.params, data))
+        model, (mean, variance, stack) = (
+            trained.params,
+            to_numpy(cluster.on_each(_summarize, trained.params, data)),
+        )
         order = self._keep_stack(trained, stack, -float(trained.losses[-1]))
         layers = (IndependentLatents(mean[:, order], variance[:, order]), *model.layers.hidden)
         top, *hidden = self._with_lost_rows(jax.tree.map(lambda part: part[: len(rows)], layers), ~seen)
         self.embedding_, self.embedding_variance_ = top.mean, top.variance
         self.hidden_embeddings_ = [layer.mean for layer in hidden]
-        self.axis_variances_ = [layer.mean.var(axis=0) for layer in hidden]
+        self.axis_variances_ = [column_variances(layer.mean) for layer in hidden]
         self.hidden_variances_: Any = [layer.variance for layer in hidden]
         self.recognition_, self.readout_ = None, reordered_readout(model.readout, order)
         self._keep_prior(clips, model.latents, [])
 
     def _start_layers_at(
-        self, points: np.ndarray, n_views: int, n_rows: int, rng: np.random.Generator
+        self, points: np.ndarray, views: list[np.ndarray], n_rows: int, rng: np.random.Generator
     ) -> CollapsedLayers:
-        """Every layer starts as the leading columns of `points`."""
+        """Every layer starts as the leading columns of `points`.
+
+        Hidden axes get the size that they have in the data. Were they alike, a narrower layer above could
+        explain so little of them that it would be switched off.
+        """
         kernel, n_inducing = as_kernel(self.kernel), check_count("n_inducing", self.n_inducing)
-        layers = [points[:, :width] for width in self._widths()]
+        loadings = cluster.total([np.nan_to_num(view).T @ points for view in views])
+        sizes = np.sqrt(sum(np.mean(part**2, axis=0) for part in loadings))
+        sizes = np.maximum(sizes / sizes.max().clip(1e-12), _SMALLEST_AXIS)
+        n_axes, *widths = self._widths()
+        layers = [
+            points[:, :n_axes],
+            *((points * sizes)[:, :width] / _rms(sizes[:width]) for width in widths),
+        ]
         mappings = (start_mapping(kernel, layer, n_inducing, rng) for layer in layers[:-1])
         hidden = (
             IndependentLatents(pad_rows(layer, n_rows), np.full((n_rows, layer.shape[1]), _HIDDEN_VARIANCE))
@@ -242,7 +262,7 @@ class DeepGPLVM(StackedEncoder, MRD):
         return CollapsedLayers(
             tuple(replace(mapping, noise=np.array(_HIDDEN_NOISE)) for mapping in mappings),
             tuple(hidden),
-            tuple(start_mapping(kernel, layers[-1], n_inducing, rng) for _ in range(n_views)),
+            tuple(start_mapping(kernel, layers[-1], n_inducing, rng) for _ in views),
         )
 
     def _training_layers(self) -> Layers:
@@ -301,13 +321,16 @@ class DeepGPLVM(StackedEncoder, MRD):
         return [self._refined(clip.frames, *self._moments_below(layers), at) for clip, layers, at in parts]
 
 
+def _rms(values: np.ndarray) -> float:
+    return np.sqrt(np.mean(values**2))
+
+
 def _check_index(name: str, index: int, count: int) -> int:
     if check_count(name, index, least=0) >= count:
         raise InputError(f"{name} must be below {count}, not {index}")
     return index
 
 
-@jax.jit
 def _summarize(model: DeepLatentModel, data: DeepObservations) -> tuple:
     mean, variance, _ = model.latents.marginals(data.context)
     return mean, variance, collapsed_stack(model.layers, mean, variance, data.rows)

@@ -14,6 +14,7 @@ from jax.scipy.special import logsumexp
 from jaxtyping import Array
 from sklearn.utils.validation import check_is_fitted
 
+from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.estimator import check_count
 from latentmotion.core.inputs import as_table
@@ -65,6 +66,8 @@ class DeepGPRegressor(Regressor):
     Attributes:
         bound_: A lower bound on the log evidence of `y` in its own units; for "svi", an estimate of it.
     """
+
+    shardable = True
 
     def __init__(
         self,
@@ -184,7 +187,7 @@ class DeepGPRegressor(Regressor):
             Batches.create(len(inputs), self.batch_size, rng),
             some_rows(len(inputs), START_ROWS, rng),
         )
-        n_steps = batches.n_steps(self.max_iter, int(np.clip(2500 + len(inputs), 3000, 10_000)))
+        n_steps = batches.n_steps(self.max_iter, int(np.clip(2500 + batches.n_rows, 3000, 10_000)))
         widths = self._widths(inputs.shape[1])
         hidden, skips, points = start_hidden(self._hidden_kernel, inputs[few], widths, self.n_inducing, rng)
         output = start_output(self._start_mapping(points, outputs[few], rng), points, outputs[few])
@@ -196,6 +199,7 @@ class DeepGPRegressor(Regressor):
             seed=int(rng.integers(2**31)),
             n_steps=n_steps,
             learning_rate=0.03,
+            n_rows=len(inputs),
             title=type(self).__name__,
             verbose=self.verbose,
         )
@@ -205,7 +209,7 @@ class DeepGPRegressor(Regressor):
         self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator
     ) -> tuple[Trained, float, Stack]:
         max_iter = 1000 if self.max_iter is None else check_count("max_iter", self.max_iter)
-        n_rows, points, mappings, hidden = padded_rows(len(inputs)), inputs, [], []
+        n_rows, points, mappings, hidden = padded_rows(int(cluster.most(len(inputs)))), inputs, [], []
         for width in self._widths(inputs.shape[1]):
             inducing = choose_inducing(points, self.n_inducing, rng)
             mappings.append(
@@ -222,7 +226,11 @@ class DeepGPRegressor(Regressor):
         trained = train_latent_model(
             start, data, loss=collapsed_loss, max_iter=max_iter, title=title, verbose=self.verbose
         )
-        return trained, -float(trained.losses[-1]), collapsed_stack(trained.params, data[0], None, rows)
+        return (
+            trained,
+            -float(trained.losses[-1]),
+            cluster.on_each(collapsed_stack, trained.params, data[0], None, rows),
+        )
 
 
 class Examples(NamedTuple):

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from latentmotion.core import cluster
 from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import pad_rows, padded_size
 from latentmotion.core.pca import principal_axes
@@ -47,20 +48,24 @@ class StochasticLayers(NamedTuple):
 class Batches(NamedTuple):
     """Takes the rows in one shuffled order, round and round. Few rows so appear several times in a batch.
 
-    The count is an array and the order is padded, so that similar inputs share a compilation.
+    The counts are arrays and the order is padded, so that similar inputs share a compilation.
+
+    Attributes:
+        n_own: This process's rows; `n_rows` counts those of a whole cluster.
     """
 
     order: Int[Any, " padded"]
+    n_own: Int[Any, ""]
     n_rows: Int[Any, ""]
     size: int
 
     @classmethod
-    def create(cls, n_rows: int, size: int, rng: np.random.Generator) -> Batches:
-        order = pad_rows(rng.permutation(n_rows), padded_size(n_rows, smallest=1024))
-        return cls(order, np.array(n_rows), check_count("batch_size", size))
+    def create(cls, n_own: int, size: int, rng: np.random.Generator) -> Batches:
+        order = pad_rows(rng.permutation(n_own), padded_size(int(cluster.most(n_own)), smallest=1024))
+        return cls(order, np.array(n_own), np.array(cluster.total(n_own)), check_count("batch_size", size))
 
     def rows(self, step: Array) -> Int[Array, " size"]:
-        return self.order[(step.astype(int) * self.size + jnp.arange(self.size)) % self.n_rows]
+        return self.order[(step.astype(int) * self.size + jnp.arange(self.size)) % self.n_own]
 
     def padded(self, table: np.ndarray, dtype: Any = None) -> Array:
         """On the device at once, so that no second copy lives through training."""
@@ -68,12 +73,10 @@ class Batches(NamedTuple):
 
     def n_steps(self, n_epochs: int | None, usual: int) -> int:
         """For so many epochs; None gives the `usual` number, or three epochs if that is more."""
-        epoch = -(-int(self.n_rows) // self.size)
-        return (
-            max(usual, _LEAST_EPOCHS * epoch)
-            if n_epochs is None
-            else epoch * check_count("max_iter", n_epochs)
-        )
+        epoch = -(-int(self.n_own) // self.size)
+        if n_epochs is None:
+            return max(usual, _LEAST_EPOCHS * epoch)
+        return epoch * check_count("max_iter", n_epochs)
 
     def final_bound(self, trained: Trained) -> float:
         """From the last 5% of the losses per row, when the learning rate has all but ended."""
@@ -144,9 +147,8 @@ def start_hidden(
     return tuple(layers), tuple(skips), points
 
 
-@jax.jit
 def _regress(mapping: SparseMapping, points: Array, targets: Targets) -> Posterior:
-    return mapping.posterior(mapping.statistics(points, None, targets), targets.pattern)
+    return mapping.posterior(cluster.across(mapping.statistics(points, None, targets)), targets.pattern)
 
 
 def start_output(mapping: SparseMapping, points: np.ndarray, values: np.ndarray) -> VariationalMapping:
@@ -154,5 +156,5 @@ def start_output(mapping: SparseMapping, points: np.ndarray, values: np.ndarray)
     real = pad_rows(np.ones((len(values), 1)), START_ROWS)
     targets = Targets(pad_rows(np.nan_to_num(values), START_ROWS), real, np.zeros(values.shape[1], int))
     return VariationalMapping.from_posterior(
-        to_numpy(_regress(mapping, pad_rows(points, START_ROWS), targets))
+        to_numpy(cluster.on_each(_regress, cluster.first(mapping), pad_rows(points, START_ROWS), targets))
     )
