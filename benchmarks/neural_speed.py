@@ -19,16 +19,17 @@ from harness import median_seconds, peak_gigabytes, run_json, seconds, yardstick
 import latentmotion as lm
 
 
-def published(make, n_epochs, n_takes=63):
-    """An epoch is the difference of two later fits. Start-up is all else in the first, imports included."""
+def published(make, repeats=7, n_takes=63):
+    """An epoch is the median gap between fits of one epoch and two. Start-up is the rest of the first fit."""
     data = yardstick().load("xsens")
     takes = np.stack(data.take(data.group != "8")[0])[:n_takes]
-    make(max_iter=1, random_state=0).fit(takes)
+
+    def fit(n_epochs):
+        return seconds(lambda: make(max_iter=n_epochs, random_state=0).fit(takes))
+
+    fit(1)
     first = time.perf_counter() - BEGAN
-    short, long = (
-        seconds(lambda n=n: make(max_iter=n, random_state=0).fit(takes)) for n in (1, 1 + n_epochs)
-    )
-    epoch = (long - short) / n_epochs
+    epoch = np.median([fit(2) - fit(1) for _ in range(repeats)])
     return {"epoch": epoch * 63 / n_takes, "start-up": first - epoch}
 
 
@@ -62,9 +63,9 @@ CASES = {
     "matrix-product": matrix_product,
     "default": lambda: default(xsens()),
     "million-frames": million,
-    "vae-paper": lambda: published(lm.VAE.paper, 6),
-    "vtsfe-paper": lambda: published(lm.VTSFE.paper, 6),
-    "vaedmp-paper": lambda: published(lm.VAEDMP.paper, 6),
+    "vae-paper": lambda: published(lm.VAE.paper),
+    "vtsfe-paper": lambda: published(lm.VTSFE.paper),
+    "vaedmp-paper": lambda: published(lm.VAEDMP.paper),
     # One batch of takes, with the time scaled to nine: neither a step's time nor its memory depends on them.
     "full-p5": lambda: published(full(5), 3, n_takes=7),
     "full-p15": lambda: published(full(15), 1, n_takes=7),
