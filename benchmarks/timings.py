@@ -3,9 +3,9 @@
     python benchmarks/timings.py [NAME ...] [--sizes small usual large million] [--again]
 
 Every case has a process of its own. For a class, cold is the first fit in that process, and warm is a fit of
-other clips of other lengths after it; so a recompilation for new shapes shows. For a command, cold starts with
-an empty compile cache and warm with the cache that the cold run left. The input is simulated, with seeds that
-nothing was tuned on. Finished cases are kept in benchmarks/results/timings.jsonl, so a run can be resumed.
+other clips of other lengths after it; so a recompilation for new shapes shows. For a command, cold starts
+with an empty compile cache and warm with the one that the cold run left. The input is simulated, with seeds
+that nothing was tuned on. Finished cases are kept in benchmarks/results/timings.jsonl, so a run can resume.
 """
 
 import argparse
@@ -34,7 +34,7 @@ PATTERN = ["--pattern", "{group}_{take}"]
 
 
 def arguments_for(name, clips):
-    """What `fit` takes. Regressors get the knee from the other leg angles, exact ones on every fourth frame."""
+    """What `fit` takes. Regressors get a knee from the other leg angles; exact ones, every fourth frame."""
     if name not in REGRESSORS:
         return (clips,)
     legs = [i for i, channel in enumerate(clips[0].channels) if "Leg_rx" in channel]

@@ -80,6 +80,7 @@ STORED = {
     "OpeningReading": "tasks.recognition.calibration",
     "StreamReading": "tasks.recognition.calibration",
     "FilterBank": "tasks.recognition.filters",
+    "PoseRange": "tasks.recognition.pose_range",
     "Reader": "tasks.recognition.reader",
     "Readout": "tasks.recognition.readout",
     "Recognizer": "tasks.recognition.recognizer",

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -183,7 +182,7 @@ def test_a_killed_fit_spares_the_earlier_model_and_resumes_to_the_same_bytes(tab
     model, kept = tables.parent / "m.lm", tables.parent / ".m.lm.checkpoints"
     model.write_text("earlier")
     command = [sys.executable, "-m", "latentmotion", *fit, "m.lm", "--checkpoint-seconds", "0.01"]
-    process = subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": str(tables.parent)})
+    process = subprocess.Popen(command)
     while process.poll() is None and not any(kept.glob("*.checkpoint")):
         time.sleep(0.01)
     process.send_signal(signal.SIGKILL)
