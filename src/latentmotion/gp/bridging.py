@@ -23,6 +23,7 @@ MARGIN = 32  # frames on each side of a gap that are always used
 WINDOW = 128  # gaps that begin this close share a regression
 MOST_PREDICTORS = MOST_INPUTS // 3  # each is seen before, at and after the frame
 MOST_EXAMPLES = 8192
+LATENT_SHARE = 0.2  # best on training walks that were held out as a whole session
 
 
 class Frames(NamedTuple):
@@ -66,7 +67,7 @@ def bridge_gaps(frames: Frames, n_new: int, markers: np.ndarray | None = None) -
 def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
     """Groups of columns with the same gaps. A marker stands alone, unless lost only with whole frames."""
     group = make_targets(np.where(seen, 0.0, np.nan)).pattern
-    partly = ~seen[seen.any(axis=1)].all(axis=0)
+    partly = np.sum(~seen[seen.any(axis=1)], axis=0) > 0
     for number, columns in enumerate(markers):
         if partly[columns].all() and len(set(group[columns])) == 1:
             group[columns] = -1 - number
@@ -77,13 +78,13 @@ def blend(bridge: np.ndarray, latent: np.ndarray, seen: np.ndarray) -> np.ndarra
     """Two answers for a sequence, each a mean and a variance, as one.
 
     The surer answer weighs more. A variational variance is about half the squared error, where the bridge's
-    is about right. A bridge that has seen the channel in this sequence, and other channels in the frame, is
-    never much worse than the latent space, so it keeps at least two thirds.
+    is about right. Where the bridge has seen the channel in this sequence, and other channels in the frame,
+    the latent space gets `LATENT_SHARE` at most.
     """
     (mean, variance), latent_variance = bridge, 2 * latent[1]
     informed = seen.any(axis=0) & seen.any(axis=1, keepdims=True) & np.isfinite(variance)
     variance = np.clip(variance, 1e-30, 1e30)
-    share = np.minimum(1 / (1 + (latent_variance / variance) ** 2), np.where(informed, 1 / 3, 1.0))
+    share = np.minimum(1 / (1 + (latent_variance / variance) ** 2), np.where(informed, LATENT_SHARE, 1.0))
     return np.array([mean + share * (latent[0] - mean), (1 - share) * variance + share * latent_variance])
 
 
@@ -122,7 +123,9 @@ class _Bridge:
     ) -> None:
         self.frames, self.neighbours, self.markers = frames, neighbours, markers
         self.columns, self.usable = columns, usable
-        self.closeness, self.weights = _predictor_weights(frames.values, neighbours[:, usable], columns)
+        self.closeness, self.weights = _predictor_weights(
+            frames.values[usable[:: len(usable) // 4096 + 1]], columns
+        )
         self.tuned: dict[int, tuple[int, Covariance]] = {}
 
     def across(self, rows: np.ndarray, trusted: np.ndarray) -> np.ndarray:
@@ -193,16 +196,13 @@ class _Bridge:
             yield np.hstack(arms), estimate[:, np.argsort(own[0])]
 
 
-def _predictor_weights(
-    values: np.ndarray, near: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """How closely each column's changes follow those of one of `columns`, and that over its spread."""
-    before, now, after = values[near[:, :: near.shape[1] // 4096 + 1]]
-    spread, changes = now.std(axis=0), after - before
-    changes /= np.sqrt(np.mean(changes**2, axis=0)) + 1e-12
-    closeness = ((changes.T @ changes[:, columns] / len(changes)) ** 2).max(axis=1) * (spread > 1e-9)
+def _predictor_weights(values: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's strongest correlation with one of `columns`, and that over its spread."""
+    spread = np.maximum(values.std(axis=0), 1e-9)
+    scores = (values - values.mean(axis=0)) / spread
+    closeness = np.abs(scores.T @ scores[:, columns] / len(scores)).max(axis=1) * (spread > 1e-9)
     closeness[columns] = 0
-    return closeness, closeness / np.maximum(spread, 1e-9)
+    return closeness, closeness / spread
 
 
 def _windows(lost: np.ndarray) -> list[np.ndarray]:

@@ -119,17 +119,13 @@ class MappedEncoder(Encoder):
 
         With `times`, the rows are one sequence.
         """
-        gaps = np.isnan(rows)
-        shift, doubt = self.residuals_.given(rows - mean)
-        mean, variance = mean + gaps * shift, variance + np.where(gaps, doubt, self._noise())
+        gaps, (shift, doubt) = np.isnan(rows), self.residuals_.given(rows - mean)
+        answer = np.array([mean + gaps * shift, variance + np.where(gaps, doubt, self._noise())])
         if times is not None and gaps.any():
-            new = Frames(np.where(gaps, mean, rows), ~gaps, times, np.full(len(rows), -1))
-            frames = Frames(
-                *(np.concatenate([part, self.examples_[name]]) for name, part in new._asdict().items())
-            )
-            bridged = blend(bridge_gaps(frames, len(rows)), np.array([mean, variance]), ~gaps)
-            mean, variance = np.where(gaps, bridged, (mean, variance))
-        return mean, np.sqrt(variance)
+            new = Frames(np.where(gaps, answer[0], rows), ~gaps, times, np.full(len(rows), -1))
+            parts = (np.concatenate([part, self.examples_[name]]) for name, part in new._asdict().items())
+            answer = np.where(gaps, blend(bridge_gaps(Frames(*parts), len(rows)), answer, ~gaps), answer)
+        return answer[0], np.sqrt(answer[1])
 
     def _training_views(self, rows: Features) -> list[np.ndarray]:
         """Settle which features each mapping models, and their scales. Constant ones need no model."""
@@ -164,6 +160,7 @@ class MappedEncoder(Encoder):
     def _learn_residuals(self, rows: Features, times: list[np.ndarray] | None) -> None:
         mean, variance = self._function_moments(self.posteriors_, *self._mapped_embedding())
         self.residuals_ = ResidualModel.fit(rows - mean, variance)
+        _ = self._anchors  # Cached now, so that `transform` leaves the estimator as it was.
         if times is not None:
             examples = choose_examples(np.where(np.isnan(rows), mean, rows), ~np.isnan(rows), times)
             self.examples_ = cluster.first(examples._asdict())

@@ -188,5 +188,5 @@ def _weighted_square(weights: Array, root: Array) -> Float[Array, "p m m"]:
 @_weighted_square.defjvp
 def _weighted_square_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """By symmetry one product serves for both factors. Weights are data and get no gradient."""
-    half = _weighted_product(*primals, tangents[1])
+    half = _weighted_product(primals[0], primals[1], tangents[1])
     return _weighted_square(*primals), half + half.mT

@@ -96,7 +96,7 @@ class _Search(NamedTuple):
     curvature: Float[Array, "n k k"]  # of the inverse Hessian
     step: Float[Array, " n"]
     done: Bool[Array, " n"]
-    count: Array
+    n_steps: Array
 
 
 def minimize_rows(
@@ -114,7 +114,7 @@ def minimize_rows(
         loss, pull_back = jax.vjp(losses, search.point + move)
         (gradient,) = pull_back(jnp.ones_like(loss))
         slope = (search.gradient * move).sum(1)
-        done = search.done | ((search.count > 0) & (-slope < _LEAST_GAIN))
+        done = search.done | ((search.n_steps > 0) & (-slope < _LEAST_GAIN))
         accepted = ~done & (loss <= search.loss + 1e-4 * slope) & jnp.isfinite(gradient).all(1)
         curvature = _updated(search.curvature, move, gradient - search.gradient)
         kept = jax.tree.map(
@@ -123,14 +123,14 @@ def minimize_rows(
             search[:4],
         )
         shortened = jnp.abs(move).max(1) / jnp.abs(direction).max(1) / 4
-        return _Search(*kept, jnp.where(accepted, 1.0, shortened), done, search.count + 1)  # type: ignore[call-arg]
+        return _Search(*kept, jnp.where(accepted, 1.0, shortened), done, search.n_steps + 1)  # type: ignore[call-arg]
 
     # With no gradient yet the first step stays in place and evaluates the start, so `losses` is traced once.
     n_rows, size = start.shape
     unknown, curvature = jnp.full(n_rows, jnp.inf), scales[:, None] * jnp.eye(size)
     first = _Search(start, unknown, 0 * start, curvature, jnp.ones(n_rows), unknown < 0, jnp.array(0))
     last = jax.lax.while_loop(
-        lambda search: ~search.done.all() & (search.count < _MOST_STEPS), advance, first
+        lambda search: ~search.done.all() & (search.n_steps < _MOST_STEPS), advance, first
     )
     return last.point, last.loss
 

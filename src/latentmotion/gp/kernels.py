@@ -68,7 +68,7 @@ class Kernel(eqx.Module):
         For inputs of this `spread`, length scales that were left out become `reach` times it, and periods
         `period`, which may be a function that finds them.
         """
-        return replace(self, variance=np.asarray(self.variance, float))  # type: ignore[attr-defined]
+        return jax.tree.map(np.asarray, jax.tree.map(float, self))
 
     def rescaled(self, factor: np.ndarray) -> Kernel:
         """The same started kernel, for inputs multiplied by `factor`."""
@@ -84,7 +84,7 @@ class Kernel(eqx.Module):
         """The covariance matrix as a NumPy array. Scales that were left out count as 1."""
         a = np.column_stack([a]).astype(float)
         kernel = self.started(np.ones(a.shape[1]), period=1.0)
-        return kernel.gram(a) if b is None else kernel.cross(a, np.column_stack([b]).astype(float))
+        return kernel.gram(a) if b is None else kernel.cross(a, jnp.asarray(np.column_stack([b]), float))
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self.terms + other.terms) if isinstance(other, Kernel) else NotImplemented

@@ -34,7 +34,7 @@ class SparseMapping(eqx.Module):
         prior, joint = self._whiteners(statistics)
         unexplained = statistics.psi0 - (statistics.psi2 * (prior.T @ prior)).sum((1, 2))
         per_pattern = (
-            statistics.count * (LOG_2PI + jnp.log(self.noise))
+            statistics.counts * (LOG_2PI + jnp.log(self.noise))
             + log_determinant(joint)
             - log_determinant(prior)
             + jnp.maximum(unexplained, 0.0) / self.noise

@@ -53,7 +53,7 @@ class Regressor(RegressorMixin, Estimator):
         if len(inputs) != len(outputs):
             raise InputError(f"X has {len(inputs)} rows, but y has {len(outputs)}")
         inputs, outputs = _usable_rows(inputs, outputs)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if (names := _column_names(X)) is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_, self.flat_output_ = inputs.shape[1], np.asarray(y).ndim == 1

@@ -49,8 +49,8 @@ class _Given(NamedTuple):
     mappings: tuple[SparseMapping, ...]
     known: tuple[Statistics, ...]
     new: Observations
-    anchors: Array
-    pull: Array
+    anchors: np.ndarray
+    pull: np.ndarray
 
 
 @in_float64
@@ -92,7 +92,7 @@ def _joined(learned: Learned, view: np.ndarray, n_rows: int) -> tuple[Statistics
     pairs, pattern = np.unique([learned.posterior.pattern, new.pattern], axis=1, return_inverse=True)
     old_of, new_of = np.pad(pairs, ((0, 0), (0, padded_size(pairs.shape[1], smallest=2) - pairs.shape[1])))
     sums = learned.statistics
-    known = sums._replace(count=sums.count[old_of], psi0=sums.psi0[old_of], psi2=sums.psi2[old_of])
+    known = sums._replace(counts=sums.counts[old_of], psi0=sums.psi0[old_of], psi2=sums.psi2[old_of])
     return known, Targets(new.values, new.seen[:, new_of], pattern.ravel())
 
 

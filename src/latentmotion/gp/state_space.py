@@ -1,6 +1,7 @@
 """Matérn kernels over time as linear state-space models (Hartikainen and Särkkä, 2010)."""
 
 from math import factorial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -46,12 +47,12 @@ def log_normalizer(
     transitions = jnp.moveaxis(transitions, 1, -1)[..., None]
     stationary, observed = stationary[..., None, None], np.flatnonzero(readout)
 
-    def step(state: tuple[Array, Array], frame: tuple[Array, Array, Array]) -> tuple[tuple, Array]:
+    def step(state: tuple, frame: tuple) -> tuple[tuple, Array]:
         (mean, explained), (transition, shift, precision) = state, frame
         mean = sum(transition[:, k] * mean[k] for k in range(size))
-        half = sum(transition[:, k, None] * explained[k] for k in range(size))
+        half: Any = sum(transition[:, k, None] * explained[k] for k in range(size))
         explained = sum(half[:, None, k] * transition[:, k] for k in range(size))
-        gain = sum((stationary - explained)[k] for k in observed)
+        gain: Any = sum((stationary - explained)[k] for k in observed)
         level, doubt = sum(mean[k] for k in observed), sum(gain[k] for k in observed)
         damping = 1 / (1 + precision * doubt)
         term = jnp.log(damping) + damping * (2 * shift * level + shift**2 * doubt - precision * level**2)

@@ -39,7 +39,7 @@ class Targets(NamedTuple):
 class Statistics(NamedTuple):
     """With Ψ1 the rows' ψ1 and Y the outputs: counts, tr YᵀY, Σψ0, Ψ1ᵀY, ΣΨ2 and Ψ1ᵀ diag(Var Y) Ψ1."""
 
-    count: Float[Array, " p"]
+    counts: Float[Array, " p"]
     squares: Float[Array, ""]
     psi0: Float[Array, " p"]
     projected: Float[Array, "m d"]
@@ -75,13 +75,15 @@ def row_statistics(
         return moments.psi0 @ seen, moments.psi1.T @ values, summed_psi2(moments, seen), spread
 
     doubt = None if targets.variance is None else targets.variance.sum(1) * targets.seen[:, 0]
-    entries = entries_per_row(kernel, *inducing.shape, uncertain=variance is not None)
+    entries = entries_per_row(kernel, n_inducing, inducing.shape[1], variance is not None)
     if n_patterns > 1:
         entries = max(entries, n_inducing**2 // 8)
     rows = (mean, variance, targets.values, targets.seen, doubt)
-    psi0, projected, psi2, spread = sum_blocks(of_block, rows, max(32, BLOCK_ENTRIES // entries))
+    psi0, projected, (packed, full), spread = sum_blocks(of_block, rows, max(32, BLOCK_ENTRIES // entries))
     squares = jnp.sum(targets.values**2) + (0.0 if doubt is None else doubt.sum())
-    return Statistics(targets.seen.sum(0), squares, psi0, projected, joined_psi2(*psi2, n_inducing), spread)
+    return Statistics(
+        targets.seen.sum(0), squares, psi0, projected, joined_psi2(packed, full, n_inducing), spread
+    )
 
 
 def add_statistics(one: Statistics, other: Statistics) -> Statistics:

@@ -33,7 +33,7 @@ class VariationalMapping(eqx.Module):
         """Start at a collapsed mapping's optimum, with the first pattern's covariance for all. In NumPy."""
         assert posterior.restored is not None
         root = np.linalg.inv(posterior.removed[0])
-        q_root = np.linalg.qr(posterior.restored[0] @ root, mode="r").T
+        q_root = np.linalg.qr(posterior.restored[0] @ root).R.T
         return cls(
             posterior.kernel, posterior.inducing, posterior.noise, root.T @ posterior.weights, q_root[None]
         )
