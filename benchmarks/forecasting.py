@@ -45,11 +45,11 @@ def model_path(options, name, seed):
 
 def encoders(options):
     for encoder in options.arguments or ["VTSFE"]:
-        for name, score in SCORERS.items():
+        for name in options.sets:
             runs = []
             for seed in range(options.seeds):
                 path = model_path(options, name, seed) if encoder == "VTSFE" else None
-                runs.append(score(tasks.load(name), partial(fit, encoder, seed, path)))
+                runs.append(SCORERS[name](tasks.load(name), partial(fit, encoder, seed, path)))
             show(f"{name}, {encoder}", runs)
 
 
@@ -220,6 +220,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("arguments", nargs="*")
+    parser.add_argument("--sets", nargs="+", choices=SCORERS, default=SCORERS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--models", type=Path, help="a folder in which `encoders` leaves models for `uses`")
     options = parser.parse_args()

@@ -120,6 +120,7 @@ def test_every_step_is_held_out_by_some_member_and_no_group_is_split(groups):
         assert np.ptp(movements.fold[np.repeat(groups, 12) == group]) == 0
 
 
-def test_groups_that_each_do_one_action_are_split_so_that_every_fold_has_every_action():
-    movements = joined("aaabbb", labels="xxxyyy")
+@pytest.mark.parametrize("groups", ["aaabbb", "abcdef"])
+def test_every_fold_has_every_action_even_if_each_group_does_only_one(groups):
+    movements = joined(groups, labels="xxxyyy")
     assert len(set(zip(movements.fold, movements.action, strict=True))) == 6

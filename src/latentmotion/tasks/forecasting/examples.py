@@ -25,7 +25,7 @@ _JOINED = 0.1  # Some other movement came before, as in a stream.
 _BEGUN_LATE = 0.1
 _JITTERY = 0.25  # As with a noisier sensor, or with gaps that were filled in.
 _TOLD = 0.3
-# Sizes of the variations, between people. Those of style shrink where takes are closer than people are.
+# Sizes of the variations, between people. Most shrink where takes are closer than people are.
 _BETWEEN_PEOPLE = 0.25
 _TEMPO = 0.25
 _JITTER = 0.25
@@ -101,7 +101,8 @@ class Examples(eqx.Module):
         numbers = jax.random.uniform(key, (BATCH + n_code + 1, max(2 * n_code + 12, N_TARGETS)))
         dice, style, mixing = numbers[:BATCH, :12].T, numbers[:BATCH, 12:], numbers[BATCH:-1, :n_code]
         row = self.rows[member, (dice[0] * self.n_rows[member]).astype(int)]
-        speed = jnp.exp(_TEMPO * (2 * dice[1] - 1)) * jnp.where(dice[2] < _BACKWARDS, -1, 1)
+        tempo = jnp.exp(_TEMPO * self.novelty**0.25 * (2 * dice[1] - 1))
+        speed = jnp.where(dice[2] < _BACKWARDS * self.novelty**2, -tempo, tempo)
         cuts = _Cuts(row, jnp.clip(row + dice[3] - 0.5, *self.clip[row].T), speed)
         vary = _Style.of(reader, self.novelty * 2 * dice[9], dice[4], style[:, : 2 * n_code], mixing)
 

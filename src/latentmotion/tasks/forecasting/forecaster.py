@@ -37,7 +37,7 @@ class Forecaster(Task):
         horizon: Frames to forecast.
         horizon_seconds: The same as a duration. With neither, half a second, or 15 frames without a rate.
         encoder: A causal encoder, its class name, "none", or None for a default `VTSFE`.
-        max_iter: Epochs. By default training grows with the square root of the number of frames.
+        max_iter: Epochs. By default training grows at most with the square root of the number of frames.
         random_state: Seeds the fit, and the samples unless they get a seed of their own.
         verbose: Show progress on standard error.
 

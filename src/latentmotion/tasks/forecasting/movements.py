@@ -111,20 +111,29 @@ def _folds(clips: Sequence[Prepared], actions: Sequence[int], *, by_group: bool)
     """Whole groups, else whole clips if there are enough, else thirds of each clip."""
     lengths = np.array([len(clip.steps) for clip in clips])
     if by_group:
-        return np.repeat(_deal_groups([clip.recording.group for clip in clips], lengths), lengths)
+        groups = [clip.recording.group for clip in clips]
+        return np.repeat(_deal_groups(groups, np.array(actions), lengths), lengths)
     if len(clips) >= 2 * N_FOLDS:
         # Dealt in order of action, so that every fold has some of each.
         return np.repeat(np.argsort(np.argsort(actions, kind="stable")) % N_FOLDS, lengths)
     return np.concatenate([(np.arange(n) * N_FOLDS // n + i) % N_FOLDS for i, n in enumerate(lengths)])
 
 
-def _deal_groups(groups: Sequence[Any], lengths: np.ndarray) -> list[int]:
-    """The largest group first, each to the fold with the fewest steps so far."""
-    sizes: dict[Any, int] = {}
-    for group, length in zip(groups, lengths, strict=True):
-        sizes[group] = sizes.get(group, 0) + length
-    loads, fold_of = np.zeros(N_FOLDS), {}
-    for group in sorted(sizes, key=lambda group: -sizes[group]):
-        fold_of[group] = int(loads.argmin())
-        loads[fold_of[group]] += sizes[group]
-    return [fold_of[group] for group in groups]
+def _deal_groups(
+    groups: Sequence[Any], actions: np.ndarray, lengths: np.ndarray
+) -> Int[np.ndarray, " clips"]:
+    """Runs of groups with about as many steps each, in the order in which they come within the actions.
+
+    Takes that were recorded one after the other are alike, and new takes have no such neighbours.
+    """
+    number = {group: i for i, group in enumerate(dict.fromkeys(groups))}
+    group = np.array([number[name] for name in groups])
+    if len(number) <= N_FOLDS:
+        return group
+    place = np.empty(len(group))
+    for same in (actions == action for action in np.unique(actions)):
+        place[same] = (np.arange(same.sum()) + 0.5) / same.sum()
+    order = np.argsort(np.bincount(group, place) / np.bincount(group), kind="stable")
+    steps = np.bincount(group, lengths)[order]
+    folds = N_FOLDS * (steps.cumsum() - steps / 2) // steps.sum()
+    return folds[np.argsort(order)][group].astype(int)
