@@ -182,9 +182,8 @@ class NARX(Estimator):
 
     def _history(self, history: Any) -> Series:
         paired = self.controls_ is not None and isinstance(history, tuple) and len(history) == 2
-        clips, controls = outputs_and_controls(
-            *(history if paired else (history, None)), names=("history",) * 2
-        )
+        X, y = history if paired else (history, None)
+        clips, controls = outputs_and_controls(X, y, names=("history", "history"))
         if len(clips) != 1:
             raise InputError(f"history must be one series, not {len(clips)}")
         series = self._series(clips.recordings[0], controls[0] if controls else None)
@@ -236,7 +235,7 @@ def _candidates(series: list[Series]) -> list[Lags]:
     first, *others = (
         _LAGS if n_controls else sorted({Lags(lags.outputs, 0) for lags in _LAGS if lags.outputs})
     )
-    n_seen = sum(np.sum(~np.isnan(np.hstack(part)), axis=0) for part in series).min()
+    n_seen = np.sum([np.sum(~np.isnan(np.hstack(part)), axis=0) for part in series], axis=0).min()
     most = min(n_seen // _LEAST_ROWS_A_LAG, max(len(part.outputs) for part in series) // 2)
 
     def is_affordable(lags: Lags) -> bool:

@@ -65,7 +65,9 @@ def entropy(variance: Array) -> Array:
 
 def collapsed_bound(layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows) -> Array:
     """A lower bound on E log p(views | x), for x ~ N(mean, diag variance) or exact."""
-    fit = sum(mapping.bound(*sums) for mapping, *sums in _summed(layers, mean, variance, rows))
+    fit = sum(
+        mapping.bound(sums, pattern) for mapping, sums, pattern in _summed(layers, mean, variance, rows)
+    )
     entropies = sum(((entropy(points.variance) * rows.real).sum() for points in layers.hidden), jnp.zeros(()))
     return fit + cluster.across(entropies)
 
@@ -99,7 +101,9 @@ def deep_latent_loss(free: DeepLatentModel, data: DeepObservations) -> Array:
 
 def collapsed_stack(layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows) -> Stack:
     """The layers' functions under the best distribution of the inducing outputs. They have no skips."""
-    functions = [mapping.posterior(*sums) for mapping, *sums in _summed(layers, mean, variance, rows)]
+    functions = [
+        mapping.posterior(sums, pattern) for mapping, sums, pattern in _summed(layers, mean, variance, rows)
+    ]
     hidden, outputs = functions[: len(layers.hidden)], functions[len(layers.hidden) :]
     skips = (jnp.zeros((layer.inducing.shape[1], len(layer.pattern))) for layer in hidden)
     return Stack(tuple(hidden), tuple(skips), tuple(outputs))

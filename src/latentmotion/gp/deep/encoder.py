@@ -60,7 +60,7 @@ class StackedEncoder(MappedEncoder):
     n_inducing: int
     kernel: Kernel | str
     batch_size: int
-    max_iter: int | None
+    max_iter: Any
     verbose: bool
     stack_: Stack
     recognition_: Recognition | None
@@ -113,11 +113,11 @@ class StackedEncoder(MappedEncoder):
         self.projection_ = Projection.fit(rows[few], self.columns_, self.feature_scales_)
         coordinates = self.projection_(rows)
         recognition, layers, skips = self._start(coordinates[few], self._views_of(rows[few]), rng)
-        labels = None if labels is None else batches.padded(labels)
+        indices = None if labels is None else batches.padded(labels)
         trained = run_adam(
             amortized_loss,
             AmortizedModel(recognition, layers, readout).freed(),
-            Examples(batches.padded(coordinates, np.float32), views, labels, skips, batches),
+            Examples(batches.padded(coordinates, np.float32), views, indices, skips, batches),
             seed=int(rng.integers(2**31)),
             n_steps=n_steps,
             learning_rate=0.005,

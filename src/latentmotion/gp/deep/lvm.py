@@ -66,8 +66,11 @@ class DeepGPLVM(StackedEncoder, MRD):
 
     Attributes:
         hidden_embeddings_: The training rows in each layer below the top.
+        shared_axes_, private_axes_: As in `MRD`, for the lowest latent layer.
         bound_: The bound on the log evidence, in scaled features; for "svi", an estimate of it.
     """
+
+    hidden_variances_: Any
 
     def __init__(
         self,
@@ -99,25 +102,12 @@ class DeepGPLVM(StackedEncoder, MRD):
         self.use_labels = use_labels
         self.method = method
         self.batch_size = batch_size
-        self.max_iter = max_iter  # type: ignore[assignment]
+        self.max_iter = max_iter
         self.scale = scale
         self.body = body
         self.rate = rate
         self.random_state = random_state
         self.verbose = verbose
-
-    @property
-    def shared_axes_(self) -> np.ndarray:
-        """The axes of the lowest latent layer that are active in more than one view."""
-        return np.flatnonzero(self._active_by_view().sum(axis=0) > 1)
-
-    @property
-    def private_axes_(self) -> dict[Any, np.ndarray]:
-        """For each view, the axes of the lowest latent layer that are active in it alone."""
-        active = self._active_by_view()
-        return dict(
-            zip(self.view_names_, map(np.flatnonzero, active & (active.sum(axis=0) == 1)), strict=True)
-        )
 
     def transform_layers(self, X: Any) -> list[Any]:
         """What `transform` gives, for every latent layer from the top down."""
@@ -139,7 +129,7 @@ class DeepGPLVM(StackedEncoder, MRD):
             embedding[_check_index("row", row, len(embedding))], (check_count("n_points", n_points), 1)
         )
         values = embedding[:, _check_index("axis", axis, embedding.shape[1])]
-        points[:, axis] = np.linspace(*np.quantile(values, [0.02, 0.98]), n_points)
+        points[:, axis] = np.linspace(np.quantile(values, 0.02), np.quantile(values, 0.98), n_points)
         frames = self.preprocessor_.restore(self._moments_from(layer, points, None)[0][:, None])[:, 0]
         return self._by_view(frames) if self.view_layouts_ else frames
 
@@ -166,8 +156,9 @@ class DeepGPLVM(StackedEncoder, MRD):
             softmax(self.readout_(top.mean) / blur, axis=1) for top, blur in zip(tops, blurs, strict=True)
         ]
 
-    def _active_by_view(self) -> np.ndarray:
-        return np.atleast_2d(jax.tree.leaves(self.active_axes_)[-1])
+    def _relevances(self) -> np.ndarray:
+        """Of the lowest latent layer, by view."""
+        return np.atleast_2d(jax.tree.leaves(self.relevance_)[-1])
 
     @in_float64
     def _fit(self, clips: list[Prepared]) -> None:
@@ -233,7 +224,7 @@ class DeepGPLVM(StackedEncoder, MRD):
         self.embedding_, self.embedding_variance_ = top.mean, top.variance
         self.hidden_embeddings_ = [layer.mean for layer in hidden]
         self.axis_variances_ = [column_variances(layer.mean) for layer in hidden]
-        self.hidden_variances_: Any = [layer.variance for layer in hidden]
+        self.hidden_variances_ = [layer.variance for layer in hidden]
         self.recognition_, self.readout_ = None, reordered_readout(model.readout, order)
         self._keep_prior(clips, model.latents, [])
 
