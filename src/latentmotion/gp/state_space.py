@@ -48,10 +48,10 @@ def log_normalizer(
     stationary, observed = stationary[..., None, None], np.flatnonzero(readout)
 
     def step(state: tuple, frame: tuple) -> tuple[tuple, Array]:
-        (mean, explained), (transition, shift, precision) = state, frame
-        mean = sum(transition[:, k] * mean[k] for k in range(size))
-        half: Any = sum(transition[:, k, None] * explained[k] for k in range(size))
-        explained = sum(half[:, None, k] * transition[:, k] for k in range(size))
+        transition, shift, precision = frame
+        mean: Any = sum(transition[:, k] * state[0][k] for k in range(size))
+        half: Any = sum(transition[:, k, None] * state[1][k] for k in range(size))
+        explained: Any = sum(half[:, None, k] * transition[:, k] for k in range(size))
         gain: Any = sum((stationary - explained)[k] for k in observed)
         level, doubt = sum(mean[k] for k in observed), sum(gain[k] for k in observed)
         damping = 1 / (1 + precision * doubt)
