@@ -18,8 +18,8 @@ def _label_or_none(value: Any) -> Any:
 
 
 def has_label(recording: Recording) -> bool:
-    if np.ndim(recording.frame_labels) > 1:
-        shape = np.shape(recording.frame_labels)
+    if recording.frame_labels is not None and recording.frame_labels.ndim > 1:
+        shape = recording.frame_labels.shape
         raise InputError(f"{recording.name}: a frame takes one label, but the labels have shape {shape}")
     labels = [recording.label] if recording.frame_labels is None else recording.frame_labels
     return any(_label_or_none(label) is not None for label in labels)
