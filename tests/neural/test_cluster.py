@@ -14,7 +14,7 @@ def test_processes_with_uneven_shards_learn_one_model_of_all_the_data(fit_in_clu
     small = {"hidden": (32,), "max_iter": 25, "learning_rate": 1e-2, "random_state": 0}
     models = {
         "vaedmp": lm.VAEDMP(2, refit=False, **small),
-        "dvbf": lm.DVBF(2, **small),
+        "dvbf": lm.DVBF(2, **small | {"max_iter": 100}),
         "vtsfe": lm.VTSFE(2, **small),
     }
     fitted = fit_in_cluster({name: (model, [(shard,) for shard in shards]) for name, model in models.items()})

@@ -16,7 +16,6 @@ from scipy.special import expit
 
 from latentmotion.core.networks import Dense
 
-_MANY_ROWS = 1024
 LOG_VARIANCE_LIMIT = 20.0
 NARROW = -5.0
 """The log-variance that the default recipe's encoders start with."""
@@ -113,18 +112,6 @@ class Network(eqx.Module):
             hidden = _ACTIVATIONS[self.activation](layer(hidden))
         output = self.layers[-1](hidden)
         return output if self.shortcut is None else output + x @ self.shortcut
-
-    def on_draws(self, rows: Float[Array, "rows inputs"]) -> Float[Array, "rows outputs"]:
-        """The same as a call, arranged for the thousands of rows that the paper's models decode in a step.
-
-        Two halves can run on two cores, and a bias inside the first product saves a pass over its gradient.
-        """
-        if len(rows) < _MANY_ROWS or self.shortcut is not None:
-            return self(rows)
-        first, rest = self.layers[0], Network(self.layers[1:], None, self.activation)
-        weight = jnp.vstack([first.weight, first.bias])
-        halves = jnp.array_split(jnp.column_stack([rows, jnp.ones(len(rows), rows.dtype)]), 2)
-        return jnp.concatenate([rest(_ACTIVATIONS[self.activation](half @ weight)) for half in halves])
 
     def on_rows(self, rows: Float[np.ndarray, "rows inputs"]) -> Float[np.ndarray, "rows outputs"]:
         """In NumPy, which needs no compilation, and in blocks that bound the hidden layers' memory."""

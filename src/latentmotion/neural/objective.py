@@ -100,7 +100,7 @@ class Objective(eqx.Module):
             explanation = model.dynamics.explain(in_window, spans, self.plan, jax.random.fold_in(key, 1))
             claims, paths = list(explanation.claims), explanation.paths
         extra = [] if lone is None else [Claim(in_lone.at(None), jnp.zeros(0, int), self.plan.n_samples)]
-        decoded, decoded_paths = apply_jointly(model.decoder.on_draws, (_sampled(claims + extra, key), paths))
+        decoded, decoded_paths = apply_jointly(model.decoder, (_sampled(claims + extra, key), paths))
         if spans is not None:
             pairs = [
                 (part, spans.frames(claim.positions)) for part, claim in zip(decoded, claims, strict=False)
