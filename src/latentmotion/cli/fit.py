@@ -1,4 +1,6 @@
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +51,7 @@ def command(
     kept = output.with_name(f".{output.name}.checkpoints")
     if not resume:
         forget_checkpoints(kept)
-    with lm.checkpoints(kept, checkpoint_seconds), _Interruptions() as interrupted:
+    with lm.checkpoints(kept, checkpoint_seconds), _noting_interruptions() as interrupted:
         model.fit(clips)
     if interrupted:
         # A model that is cut short must not take the place of a finished one.
@@ -88,22 +90,21 @@ def _new_model(encoder: str, encoder_only: bool, seed: int, quiet: bool, **given
     return chosen
 
 
-class _Interruptions(warnings.catch_warnings):
+@contextmanager
+def _noting_interruptions() -> Iterator[list[Warning]]:
     """Notes whether Ctrl-C ended a stage of training. A second one ends the command."""
+    seen: list[Warning] = []
+    show = warnings.showwarning
 
-    def __enter__(self) -> list[Warning]:
-        super().__enter__()
-        seen: list[Warning] = []
-        show = warnings.showwarning
-
-        def note(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
-            if category is not TrainingInterrupted:
-                return show(message, category, *place, **more)
-            if seen:
-                raise KeyboardInterrupt
+    def note(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not TrainingInterrupted:
+            show(message, category, *place, **more)
+        elif seen:
+            raise KeyboardInterrupt
+        else:
             seen.append(message)
-            return click.echo(f"{message} Later stages still run; Ctrl-C again to quit.", err=True)
+            click.echo(f"{message} Later stages still run; Ctrl-C again to quit.", err=True)
 
-        warnings.simplefilter("always", TrainingInterrupted)
+    with warnings.catch_warnings(action="always", category=TrainingInterrupted):
         warnings.showwarning = note
-        return seen
+        yield seen

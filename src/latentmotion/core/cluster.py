@@ -48,9 +48,15 @@ def cluster(
         timeout: Seconds after which a process that has not come, or has gone silent, counts as lost.
     """
     if not jax.distributed.is_initialized():
-        waits = {"heartbeat_timeout_seconds": timeout, "shutdown_timeout_seconds": timeout}
-        place: dict[str, Any] = {"coordinator_bind_address": coordinator, "initialization_timeout": timeout}
-        jax.distributed.initialize(coordinator, n_processes, rank, **place, **waits)
+        jax.distributed.initialize(
+            coordinator,
+            n_processes,
+            rank,
+            coordinator_bind_address=coordinator,
+            initialization_timeout=timeout,
+            heartbeat_timeout_seconds=timeout,
+            shutdown_timeout_seconds=timeout,
+        )
     devices = [jax.local_devices(process)[0] for process in range(jax.process_count())]
     token = _mesh.set(Mesh(np.array(devices), (AXIS,)))
     try:
@@ -105,7 +111,9 @@ def _combined(combine: Callable[..., Any], value: Tree) -> Tree:
     if n_processes() == 1:
         return value
     leaves, structure = jax.tree.flatten(value)
-    return structure.unflatten([combine(parts, axis=0) for parts in zip(*gather(leaves), strict=True)])
+    return jax.tree.unflatten(
+        structure, [combine(parts, axis=0) for parts in zip(*gather(leaves), strict=True)]
+    )
 
 
 def total(sums: Tree) -> Tree:
@@ -120,7 +128,8 @@ def most(values: Tree) -> Tree:
 
 def first(value: Tree) -> Tree:
     """The value of rank 0, for a choice that all must make alike."""
-    return gather(None if rank() else value)[0]
+    sent: Any = None if rank() else value
+    return gather(sent)[0]
 
 
 def on_each(function: Callable[..., Tree], *arguments: PyTree) -> Tree:

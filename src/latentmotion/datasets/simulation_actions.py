@@ -3,6 +3,8 @@
 The body stands along y and faces z. A key pose lists the angles, in degrees, that differ from the stance.
 """
 
+from collections.abc import Mapping
+
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
 
 Pose = dict[str, float]
@@ -12,7 +14,7 @@ def body(height_cm: float) -> Skeleton:
     """Fifteen joints in the proportions of an adult."""
     joints = [Joint.euler("Hips", -1, (0, 0, 0), "YXZ", moves=True)]
 
-    def limb(parent: int, links: dict[str, tuple[float, float, float]], tip: tuple[float, ...]) -> None:
+    def limb(parent: int, links: Mapping[str, tuple[float, ...]], tip: tuple[float, ...]) -> None:
         for name, offset in links.items():
             joints.append(Joint.euler(name, parent, [height_cm * part for part in offset], "ZXY"))
             parent = len(joints) - 1

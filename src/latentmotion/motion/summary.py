@@ -40,7 +40,7 @@ def summarize(clips: Sequence[Recording]) -> dict[str, Any]:
         gaps.update(
             {
                 clip.channels[i] if clip.channels else str(i + 1): int(counts[i])
-                for i in np.flatnonzero(counts)
+                for i in np.flatnonzero(counts).tolist()
             }
         )
     per_frame = Counter(

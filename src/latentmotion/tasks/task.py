@@ -107,7 +107,7 @@ class Task(Estimator):
 def _digests(clips: list[Recording]) -> np.ndarray:
     """Eight bytes for each clip, whatever the order of its channels."""
     rows = (np.sort(np.nan_to_num(clip.values).astype("<f4", order="C"), axis=1) for clip in clips)
-    return np.frombuffer(b"".join(hashlib.sha256(part).digest()[:8] for part in rows), "<i8")
+    return np.frombuffer(b"".join(hashlib.sha256(part.data).digest()[:8] for part in rows), "<i8")
 
 
 def _is_unset(params: dict[str, Any], name: str) -> bool:
