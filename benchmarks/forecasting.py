@@ -24,6 +24,7 @@ from latentmotion.motion.kinematics import joint_positions
 tasks = yardstick()
 SCORERS = {"hdm05": tasks.forecast, "xsens": tasks.complete}
 HORIZON = 12
+ASF_UNIT_MM = 25.4 / 0.45
 RIGHT_HAND = slice(84, 87)
 
 
@@ -177,7 +178,7 @@ def skeleton(options):
         misses = [
             joint_positions(part.replace(values=values)) - joint_positions(part) for part, values in pairs
         ]
-        return 1000 * np.linalg.norm(misses, axis=-1).mean()
+        return ASF_UNIT_MM * np.linalg.norm(misses, axis=-1).mean()
 
     for seed in range(options.seeds):
         mean, std = lm.Forecaster(n_frames, random_state=seed).fit(train).predict(seen, return_std=True)

@@ -78,7 +78,9 @@ def _cursors_at(
         if not len(steps):
             continue
         recording, cursor, n_pushed = clip.recording, preprocessor.start(clip.recording), 0
-        for frame in clip.frame_of_step[steps]:
+        # Users stop at any frame between two steps, so the cuts take turns at them.
+        n_between = np.maximum(np.diff(clip.frame_of_step, append=len(recording)), 1)
+        for frame in clip.frame_of_step[steps] + steps % n_between[steps]:
             if frame >= n_pushed:
                 new = recording[n_pushed : frame + 1]
                 cursor.push(new.values, new.times)
