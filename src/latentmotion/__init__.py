@@ -13,7 +13,7 @@ _ESTIMATORS = (
     *("GPRegressor", "SparseGPRegressor", "DeepGPRegressor", "NARX"),
 )
 # Names load on first use, so that `import latentmotion` and `--help` do not wait for JAX.
-_OBJECTS = {name: STORED[name] for name in _ESTIMATORS if name in STORED} | {
+_OBJECTS = {name: STORED[name] for name in _ESTIMATORS} | {
     "DataWarning": "errors",
     "InputError": "errors",
     "Joint": "motion.skeleton",

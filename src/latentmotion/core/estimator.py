@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -45,3 +46,17 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def check_number(name: str, value: Any, *, zero: bool = False) -> float:
+    """A setting that must be a positive number, or zero if that is allowed."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not 0 <= float(value) < math.inf or (value == 0 and not zero):
+        raise InputError(f"{name} must be a number {'of at least' if zero else 'above'} 0, not {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, *choices: str) -> str:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return str(value)

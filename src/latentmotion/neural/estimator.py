@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.encoder import Encoder, Features, Latents
-from latentmotion.core.estimator import check_count
+from latentmotion.core.estimator import check_choice, check_count, check_number
 from latentmotion.core.padding import pad_rows, split_like
 from latentmotion.core.pca import principal_axes
 from latentmotion.core.preprocessor import Prepared
@@ -27,7 +27,7 @@ from latentmotion.neural.gaps import LINEAR_AXES, GapFiller, nearest_around
 from latentmotion.neural.networks import NARROW, Network
 from latentmotion.neural.objective import Objective, Refit, Weights, loss, refit_loss
 from latentmotion.neural.sensors import Likelihood, group_features
-from latentmotion.neural.settings import TAKE_LENGTH, check_choice, check_number, check_widths
+from latentmotion.neural.settings import TAKE_LENGTH, check_widths
 from latentmotion.neural.training_set import TrainingSet
 
 _POSTURES_A_WINDOW = 16

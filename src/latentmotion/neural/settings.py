@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from typing import Any
 
 from latentmotion.core.estimator import check_count
@@ -25,19 +24,6 @@ PAPER: dict[str, Any] = {
     "body": False,
     "rate": None,
 }
-
-
-def check_number(name: str, value: Any, *, zero: bool = False) -> float:
-    """A setting that must be a positive number, or zero if that is allowed."""
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (value == 0 and not zero):
-        raise InputError(f"{name} must be a number {'of at least' if zero else 'above'} 0, not {value!r}")
-    return float(value)
-
-
-def check_choice(name: str, value: Any, *choices: str) -> str:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return str(value)
 
 
 def check_window(window: Any, least: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from latentmotion.core import cluster
-from latentmotion.core.estimator import check_count
+from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.padding import split_like
 from latentmotion.neural.acceleration import Acceleration
 from latentmotion.neural.batches import Stretch
@@ -16,7 +16,7 @@ from latentmotion.neural.dynamics import Plan
 from latentmotion.neural.estimator import NeuralEncoder
 from latentmotion.neural.forcing import Forcing, NoiseEncoder, initial_noise
 from latentmotion.neural.motion_field import triples_of, wander
-from latentmotion.neural.settings import PAPER, TAKE_LENGTH, check_choice, check_window
+from latentmotion.neural.settings import PAPER, TAKE_LENGTH, check_window
 from latentmotion.neural.training_set import TrainingSet
 
 _STATES_KEPT = 4096

@@ -214,7 +214,7 @@ def test_bad_questions_are_refused_by_name(arm, new_people, call, message):
         ({"horizon": 10**6}, 40, "past the limit"),
         ({"horizon": 5, "horizon_seconds": 1}, 40, "not both"),
         ({"horizon_seconds": 0.5}, 40, "needs recordings with a rate"),
-        ({"horizon_seconds": -1}, 40, "must be a positive number"),
+        ({"horizon_seconds": -1}, 40, "must be a number above 0"),
         ({"max_iter": 0}, 40, "max_iter must be a whole number"),
         ({}, 4, r"X\[0\]: too short"),
     ],

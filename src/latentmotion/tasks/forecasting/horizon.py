@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
-from latentmotion.core.estimator import check_count
+from latentmotion.core.estimator import check_count, check_number
 from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.errors import InputError
 
@@ -29,14 +27,12 @@ class Horizon:
         if seconds is None and (frames is not None or rate is None):
             horizon = cls(DEFAULT_FRAMES if frames is None else check_count("horizon", frames), None)
         else:
-            seconds = DEFAULT_SECONDS if seconds is None else seconds
-            if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds < math.inf:
-                raise InputError(f"horizon_seconds must be a positive number, not {seconds!r}")
+            seconds = DEFAULT_SECONDS if seconds is None else check_number("horizon_seconds", seconds)
             if rate is None:
                 raise InputError(
                     "horizon_seconds needs recordings with a rate; give the rate, or horizon in frames"
                 )
-            horizon = cls(max(1, round(seconds * rate)), float(seconds))
+            horizon = cls(max(1, round(seconds * rate)), seconds)
         if horizon.frames > MOST_FRAMES:
             raise InputError(f"a horizon of {horizon.frames} frames is past the limit of {MOST_FRAMES}")
         return horizon
