@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import latentmotion as lm
+from latentmotion.core.interpolation import rows_at
 from latentmotion.errors import TrainingWarning
-from latentmotion.neural.batches import resample
 
 every_model = pytest.mark.parametrize("name", ["VAE", "VTSFE", "VAEDMP", "DVBF"])
 
@@ -95,7 +95,7 @@ def test_a_gap_is_as_uncertain_at_four_times_the_rate(fitted, train, unseen):
         clone(fitted("VTSFE")).set_params(max_iter=20).fit([lm.Recording(clip, rate=30) for clip in train])
     )
     slow = unseen[0].copy()
-    quick = resample(slow, np.arange(4 * len(slow) - 3) / 4)
+    quick = rows_at(slow, np.arange(4 * len(slow) - 3) / 4)
     slow[21:26], quick[81:104] = np.nan, np.nan
     (mean, std), (quick_mean, quick_std) = (
         model.impute(lm.Recording(values, rate=rate), return_std=True)

@@ -38,12 +38,11 @@ def command(
     import latentmotion as lm
 
     clips = [clip[:first] for clip in lm.read_all(paths, **reading)]
-    model = load_model(model_path, "timeline", to="name actions", part="recognizer_")
+    model = load_model(model_path, "describe", to="name actions", part="recognizer_")
     if error_rate is not None:
         model.set_params(error_rate=error_rate)
     labels = model.classes_.tolist()
-    answers = zip(clips, model.predict_proba(clips), model.decide(clips), model.timeline(clips), strict=True)
-    for clip, probabilities, decision, timeline in answers:
+    for clip, (probabilities, decision, timeline) in zip(clips, model.describe(clips), strict=True):
         answer = {
             "file": clip.name,
             "label": labels[probabilities.argmax()],

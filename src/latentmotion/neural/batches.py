@@ -36,13 +36,6 @@ def choose_stretches(lengths: Sequence[int], room: int, rng: np.random.Generator
     return [(pieces[i][0], slice(*pieces[i][1:])) for i in np.sort(order[fits])]
 
 
-def resample(rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Rows at fractional positions, by linear interpolation."""
-    below = np.clip(np.floor(positions).astype(int), 0, len(rows) - 1)
-    above = np.clip(np.ceil(positions).astype(int), 0, len(rows) - 1)
-    return rows[below] + (positions - below)[..., None] * (rows[above] - rows[below])
-
-
 class Stretch(NamedTuple):
     """Consecutive training frames with their gaps filled, where they were observed, and their controls."""
 

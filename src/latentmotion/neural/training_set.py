@@ -11,9 +11,10 @@ import numpy as np
 from jaxtyping import Float
 
 from latentmotion.core import cluster
+from latentmotion.core.interpolation import rows_at
 from latentmotion.core.pca import PrincipalAxes, principal_axes
 from latentmotion.core.preprocessor import Prepared
-from latentmotion.neural.batches import PIECE, Pool, Stretch, capacity, choose_stretches, resample
+from latentmotion.neural.batches import PIECE, Pool, Stretch, capacity, choose_stretches
 from latentmotion.neural.gaps import LINEAR_AXES, GapFiller, nearest_around
 from latentmotion.neural.sensors import balancing_gains
 
@@ -105,7 +106,7 @@ class TrainingSet:
         """Whole clips, each resampled to `length` frames; if there are over `most`, evenly spaced ones."""
         whole = [clip.steps for clip in self.clips if len(clip.steps) > 1]
         chosen = np.linspace(0, len(whole) - 1, min(len(whole), most)).round().astype(int)
-        resampled = [resample(whole[i], np.linspace(0, len(whole[i]) - 1, length)) for i in chosen]
+        resampled = [rows_at(whole[i], np.linspace(0, len(whole[i]) - 1, length)) for i in chosen]
         return [_filled(rows * self.gains, rows[:, :0], self.gap_filler) for rows in resampled]
 
     def pool(self, rng: np.random.Generator) -> Pool:

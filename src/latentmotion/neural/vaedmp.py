@@ -12,12 +12,13 @@ from scipy.spatial import KDTree
 
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_choice, check_count, check_number
+from latentmotion.core.interpolation import rows_at
 from latentmotion.core.padding import map_rows
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
 from latentmotion.neural.attractor import START_FRAMES, Attractor, Primitives, imitate, play
-from latentmotion.neural.batches import Pool, Stretch, Windows, resample
+from latentmotion.neural.batches import Pool, Stretch, Windows
 from latentmotion.neural.dynamics import Plan
 from latentmotion.neural.estimator import NeuralEncoder
 from latentmotion.neural.forcing import Forcing, NoiseEncoder, initial_noise
@@ -107,7 +108,7 @@ class VAEDMP(NeuralEncoder):
         for frames in np.array_split(np.arange(len(take))[:, None], len(take) // 2048 + 1):
             positions = np.where(frames + ahead[-1] <= len(take) - 1, frames + ahead, frames)
             paths.append(
-                self.model_.dynamics.start_encoder(resample(take, positions).reshape(len(frames), -1))
+                self.model_.dynamics.start_encoder(rows_at(take, positions).reshape(len(frames), -1))
             )
         return np.concatenate(paths)[:, : self.n_components_]
 
@@ -134,7 +135,7 @@ class VAEDMP(NeuralEncoder):
     def _primitives_of(self, clips: list[Prepared]) -> Primitives:
         phases = [np.linspace(0, len(clip.frames) - 1, TAKE_LENGTH) for clip in clips]
         return self._imitate(
-            [resample(self._whole(c.frames), at) for c, at in zip(clips, phases, strict=True)]
+            [rows_at(self._whole(c.frames), at) for c, at in zip(clips, phases, strict=True)]
         )
 
     def _perform(

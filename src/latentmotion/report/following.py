@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from latentmotion.motion.recording import Recording
 from latentmotion.report.parts import Parts
+from latentmotion.tasks.task import encode_up_to
 
 # Samples cost more than all else together, and new ones at every frame would only flicker.
 SAMPLES_LAST = 3
@@ -37,14 +37,11 @@ def follow(
     """Runs the trackers that a live stream runs."""
     action = parts.recognizer.tracker() if parts.recognizer else None
     future = parts.forecaster.tracker() if parts.forecaster else None
-    answers, cursor, state = Answers(), parts.encoder.preprocessor_.start(clip), None
+    answers = Answers()
     horizon = parts.forecaster.horizon_.frames_at(clip.rate) if parts.forecaster else 0
     answers.leads = np.unique(np.ceil(np.arange(1, n_leads + 1) * horizon / n_leads)).astype(int).tolist()
     rows = np.array(answers.leads) - 1
-    for number, (start, stop) in enumerate(pairwise([0, *frames + 1])):
-        times = None if clip.times is None else clip.times[start:stop]
-        encoded = parts.encoder.follow(cursor.push(clip.values[start:stop], times), state)
-        state = encoded.state
+    for number, encoded in enumerate(encode_up_to(parts.encoder, clip, frames + 1)):
         if action:
             action.push(encoded)
             answers.probabilities.append(action.probabilities)

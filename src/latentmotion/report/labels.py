@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from latentmotion.motion.recording import Recording
-from latentmotion.tasks.recognition.labels import frame_labels_of, has_label
+from latentmotion.tasks.labels import frame_labels_of, has_label
 
 INK, MUTED, ACCENT = "#1f2a3a", "#8893a3", "#f0592b"
 _PALETTE = (

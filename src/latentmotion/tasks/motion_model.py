@@ -13,15 +13,12 @@ from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
 from latentmotion.tasks.forecasting.forecaster import Forecaster
+from latentmotion.tasks.labels import has_label
 from latentmotion.tasks.recognition.recognizer import Recognizer
 from latentmotion.tasks.recognition.timeline import Segment
 from latentmotion.tasks.recognition.tracker import Decision
 from latentmotion.tasks.stream import Stream
 from latentmotion.tasks.task import Task
-
-
-def _has_labels(clips: list[Recording]) -> bool:
-    return any(clip.label is not None or clip.frame_labels is not None for clip in clips)
 
 
 class MotionModel(Task):
@@ -67,7 +64,7 @@ class MotionModel(Task):
             )
             for part in (Recognizer(), Forecaster())
         )
-        return recognizer if _has_labels(clips) else None, forecaster
+        return recognizer if any(map(has_label, clips)) else None, forecaster
 
     def check(self, clips: Clips) -> None:
         for part in filter(None, self._parts(clips.recordings)):

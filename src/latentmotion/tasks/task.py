@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -112,6 +114,16 @@ def _digests(clips: list[Recording]) -> np.ndarray:
 
 def _is_unset(params: dict[str, Any], name: str) -> bool:
     return name in params and (params[name] is None or params[name] is False)
+
+
+def encode_up_to(encoder: Encoder, clip: Recording, stops: Iterable[int]) -> Iterator[Encoded]:
+    """The frames up to each of the rising `stops`, as a stream would bring them."""
+    cursor, state = encoder.preprocessor_.start(clip), None
+    for start, stop in pairwise([0, *stops]):
+        times = None if clip.times is None else clip.times[start:stop]
+        encoded = encoder.follow(cursor.push(clip.values[start:stop], times), state)
+        state = encoded.state
+        yield encoded
 
 
 def encode_all(encoder: Encoder, X: Any) -> list[Encoded]:

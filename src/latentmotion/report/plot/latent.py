@@ -19,7 +19,7 @@ from latentmotion.report.labels import MUTED, colour, label_colours, labels_by_f
 from latentmotion.report.parts import Parts
 from latentmotion.report.plane import Plane
 from latentmotion.report.plot.axes import MOST_NAMED, add_legend_beside, axes_or_new, finish, literal
-from latentmotion.tasks.recognition.labels import label_runs
+from latentmotion.tasks.labels import label_runs
 
 
 def latent_paths(

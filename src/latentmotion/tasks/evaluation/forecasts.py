@@ -14,6 +14,7 @@ from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between, measure_of
 from latentmotion.tasks.forecasting.forecaster import Forecaster
+from latentmotion.tasks.task import encode_up_to
 
 Frames = Float[np.ndarray, "horizon channels"]
 
@@ -112,13 +113,9 @@ def _forecasts(forecaster: Forecaster, clip: Recording) -> Iterator[tuple[int, F
     horizon = forecaster.horizon_.frames_at(clip.rate)
     n_cuts = int(np.clip(len(clip) // horizon, _CUTS_PER_CLIP, _MOST_CUTS))
     cuts = np.unique(np.linspace(2, max(2, len(clip) - horizon), n_cuts + 1).astype(int)[1:]).tolist()
-    encoder, tracker = forecaster.encoder_, forecaster.tracker()
-    cursor, state = encoder.preprocessor_.start(clip), None
-    for start, cut in zip([0, *cuts], cuts, strict=False):
-        times = None if clip.times is None else clip.times[start:cut]
-        encoded = encoder.follow(cursor.push(clip.values[start:cut], times), state)
+    tracker = forecaster.tracker()
+    for cut, encoded in zip(cuts, encode_up_to(forecaster.encoder_, clip, cuts), strict=True):
         tracker.push(encoded)
-        state = encoded.state
         yield cut, *tracker.forecast(return_std=True)
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.motion.recording import Recording
-from latentmotion.tasks.recognition.labels import frame_labels_of, has_label, label_runs
+from latentmotion.tasks.labels import frame_labels_of, has_label, label_runs
 from latentmotion.tasks.recognition.recognizer import Recognizer
 from latentmotion.tasks.recognition.tracker import Decision
 

@@ -13,6 +13,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from latentmotion.core.preprocessor import Prepared
+from latentmotion.tasks.folds import deal_folds
+from latentmotion.tasks.labels import frame_labels_of, label_runs
 
 UNKNOWN = -1
 N_FOLDS = 3
@@ -39,13 +41,13 @@ class Movements(NamedTuple):
     ) -> Movements:
         """With fewer than two `actions`, kinds of movement found by clustering stand in for them."""
         labelled = [_action_of_steps(clip, actions) for clip in clips]
-        runs = [np.diff([0, *np.flatnonzero(np.diff(steps)) + 1, len(steps)]) for steps in labelled]
+        runs = [stop - start for steps in labelled for start, stop in label_runs(steps)]
         action = labelled if len(actions) > 1 else _kinds(states, seed)
         return cls(
             np.concatenate([clip.steps for clip in clips], dtype=np.float32),
             np.concatenate(states),
             run_bounds([len(path) for path in states]),
-            run_bounds(np.concatenate(runs)),
+            run_bounds(runs),
             np.concatenate(action).astype(np.int32),
             _folds(clips, [steps[0] for steps in action], by_group=_groups_share_actions(clips, labelled)),
         )
@@ -67,16 +69,13 @@ def run_bounds(lengths: Any) -> Int[np.ndarray, "steps 2"]:
 
 
 def _labels_of_steps(clip: Prepared) -> list[Any]:
-    recording = clip.recording
-    if recording.frame_labels is None:
-        return [recording.label] * len(clip.steps)
-    return recording.frame_labels[clip.frame_of_step].tolist()
+    by_frame = frame_labels_of(clip.recording)
+    return [by_frame[frame] for frame in clip.frame_of_step.tolist()]
 
 
 def action_names(clips: Sequence[Prepared]) -> list[Any]:
-    """The labels in use. None, an empty text and NaN say that a step has none."""
-    labels = {label for clip in clips for label in _labels_of_steps(clip) if label == label}
-    return sorted(labels - {None, ""}, key=lambda label: (isinstance(label, str), label))
+    labels = set().union(*map(_labels_of_steps, clips)) - {None}
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
 def _action_of_steps(clip: Prepared, actions: Sequence[Any]) -> Int[np.ndarray, " steps"]:
@@ -114,8 +113,7 @@ def _folds(clips: Sequence[Prepared], actions: Sequence[int], *, by_group: bool)
         groups = [clip.recording.group for clip in clips]
         return np.repeat(_deal_groups(groups, np.array(actions), lengths), lengths)
     if len(clips) >= 2 * N_FOLDS:
-        # Dealt in order of action, so that every fold has some of each.
-        return np.repeat(np.argsort(np.argsort(actions, kind="stable")) % N_FOLDS, lengths)
+        return np.repeat(deal_folds(range(len(clips)), actions, N_FOLDS), lengths)
     return np.concatenate([(np.arange(n) * N_FOLDS // n + i) % N_FOLDS for i, n in enumerate(lengths)])
 
 

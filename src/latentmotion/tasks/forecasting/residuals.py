@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
+from latentmotion.core.interpolation import rows_at
 from latentmotion.tasks.forecasting.held_out import HeldOut
 
 N_STORED = 1536
@@ -63,8 +64,7 @@ def _errors_of_rest(
     span, code, cuts = held_out.ensemble.rest, held_out.code, held_out.cuts
     remaining, answer = held_out.movements.remaining[cuts], held_out.ask(told=True, rest=True)
     times = cuts[:, None] + remaining[:, None] * np.arange(1, span.n_steps + 1) / span.n_steps
-    below, above, share = np.floor(times).astype(int), np.ceil(times).astype(int), (times % 1)[..., None]
-    moves = (1 - share) * code[below] + share * code[above] - code[cuts, None]
+    moves = rows_at(code, times) - code[cuts, None]
     errors = np.linalg.pinv(span.basis) @ moves - answer.weights
     return errors / span.scale, np.log(remaining + 1) - answer.log_remaining
 

@@ -12,6 +12,7 @@ from jaxtyping import Float
 
 from latentmotion.core.encoder import Encoded
 from latentmotion.core.estimator import check_count
+from latentmotion.core.interpolation import rows_at
 from latentmotion.core.preprocessor import Cursor
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
@@ -195,9 +196,7 @@ class ForecastTracker:
     ) -> Float[np.ndarray, "steps features"]:
         """A path that starts from 0, stretched over so many frames."""
         steps = np.arange(1, self._seen.cursor.steps_for(n_frames) + 1)
-        phases = np.minimum(steps / self._steps_within(n_frames), 1) * REST_PHASES
-        below, path = np.minimum(phases.astype(int), REST_PHASES - 1), np.vstack([0 * path[:1], path])
-        return path[below] + (phases - below)[:, None] * (path[below + 1] - path[below])
+        return rows_at(np.vstack([0 * path[:1], path]), steps / self._steps_within(n_frames) * REST_PHASES)
 
     def rest(self, *, action: Any = None, goal: Any = None) -> Rest:
         """The rest of the movement and the time that it takes. See `Forecaster.predict_rest`."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latentmotion.core.interpolation import rows_at
 from latentmotion.tasks.recognition.examples import Example
 from latentmotion.tasks.recognition.signals import Signals
 
@@ -62,10 +63,7 @@ class Copier:
         """The movement as another person might do it: at another speed and size, from another pose."""
         rng, last = self._rng, len(signals) - 1
         n_steps = max(1, round(len(signals) * np.exp(_STRETCH * rng.normal())))
-        times = np.linspace(0, last, n_steps)
-        earlier = times.astype(int)
-        share = (times - earlier).astype(signals.dtype)[:, None]
-        moved = signals[earlier] * (1 - share) + signals[np.minimum(earlier + 1, last)] * share
+        moved = rows_at(signals, np.linspace(0, last, n_steps))
         start = moved[0] + _SHIFT * self._pose_spread * rng.standard_normal(moved.shape[1], moved.dtype)
         return start + (moved - moved[0]) * float(np.exp(_SIZE * rng.normal()))
 

@@ -10,7 +10,7 @@ import numpy as np
 from latentmotion.core.encoder import Encoded
 from latentmotion.errors import InputError
 from latentmotion.tasks.folds import deal_folds, group_keys
-from latentmotion.tasks.recognition.labels import frame_labels_of, label_runs
+from latentmotion.tasks.labels import frame_labels_of, label_runs
 from latentmotion.tasks.recognition.signals import Signals
 
 N_FOLDS = 5

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -15,9 +15,9 @@ from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.progress import progress
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
+from latentmotion.tasks.labels import check_labelled, find_classes, frame_labels_of
 from latentmotion.tasks.recognition.calibration import Calibration
 from latentmotion.tasks.recognition.examples import assign_folds, cut_examples
-from latentmotion.tasks.recognition.labels import find_classes, frame_labels_of
 from latentmotion.tasks.recognition.pose_range import PoseRange
 from latentmotion.tasks.recognition.signals import SignalScaler
 from latentmotion.tasks.recognition.timeline import Segment, segments_of
@@ -25,6 +25,12 @@ from latentmotion.tasks.recognition.tracker import Decision, FrameAnswers, Track
 from latentmotion.tasks.recognition.training import fit_readers
 from latentmotion.tasks.recognition.trials import hold_trials
 from latentmotion.tasks.task import Task
+
+
+class Description(NamedTuple):
+    probabilities: np.ndarray
+    decision: Decision
+    timeline: list[Segment]
 
 
 class Recognizer(ClassifierMixin, Task):
@@ -141,13 +147,25 @@ class Recognizer(ClassifierMixin, Task):
 
     def timeline(self, X: Any) -> list[list[Segment]]:
         """For each recording, the actions in it, one after another."""
-        followed = self._follow(X)
-        return [segments_of(answers, self.classes_, clip.prepared.recording) for _, answers, clip in followed]
+        return [description.timeline for description in self.describe(X)]
+
+    def describe(self, X: Any) -> list[Description]:
+        """For each recording, what `predict_proba`, `decide` and `timeline` give, from one pass."""
+        return [
+            Description(
+                tracker.probabilities,
+                tracker.verdict,
+                segments_of(answers, self.classes_, clip.prepared.recording),
+            )
+            for tracker, answers, clip in self._follow(X)
+        ]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of right labels: of recordings, and of frames where there is a label per frame."""
         right: list[bool] = []
-        for _, answers, clip in self._follow(as_clips(X, y).recordings):
+        recordings = as_clips(X, y).recordings
+        check_labelled(recordings)
+        for _, answers, clip in self._follow(recordings):
             recording = clip.prepared.recording
             truth = frame_labels_of(recording)
             asked = slice(-1, None) if recording.frame_labels is None else slice(None)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentmotion.motion.recording import Recording
-from latentmotion.tasks.recognition.labels import label_runs
+from latentmotion.tasks.labels import label_runs
 from latentmotion.tasks.recognition.tracker import FrameAnswers
 
 _CONVINCING = 0.7

@@ -26,16 +26,21 @@ def has_label(recording: Recording) -> bool:
 
 
 def frame_labels_of(recording: Recording) -> list[Any]:
-    """A label for every frame; None where it is None, NaN or "". A recording with none is refused."""
-    if not has_label(recording):
-        raise InputError(f"{recording.name}: no label; pass y, or keep each action in a sub-folder")
+    """A label for every frame; None where it is None, NaN or ""."""
     if recording.frame_labels is None:
         return [_label_or_none(recording.label)] * len(recording)
     return list(map(_label_or_none, recording.frame_labels.tolist()))
 
 
+def check_labelled(recordings: Sequence[Recording]) -> None:
+    for recording in recordings:
+        if not has_label(recording):
+            raise InputError(f"{recording.name}: no label; pass y, or keep each action in a sub-folder")
+
+
 def find_classes(recordings: Sequence[Recording]) -> np.ndarray:
     """The actions, sorted. There must be two or more."""
+    check_labelled(recordings)
     labels = set().union(*map(frame_labels_of, recordings)) - {None}
     if len(labels) < 2:
         raise InputError(
