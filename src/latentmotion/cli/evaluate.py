@@ -3,9 +3,10 @@ from typing import Any
 
 import click
 
-from latentmotion.cli.options import COUNT, POSITIVE, json_option, printable, quiet_option, seed_option
+from latentmotion.cli.options import COUNT, POSITIVE, json_option, quiet_option, seed_option
 from latentmotion.cli.reading_options import reading_options
 from latentmotion.errors import InputError
+from latentmotion.messages import printable
 
 
 @click.command()

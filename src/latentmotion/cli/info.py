@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from latentmotion.cli.options import json_option, printable
+from latentmotion.cli.options import json_option
 from latentmotion.cli.reading_options import reading_options
+from latentmotion.messages import printable
 
 _MOST_LISTED = 24
 

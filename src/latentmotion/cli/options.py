@@ -46,8 +46,3 @@ def load_model(path: Path, needs: str, to: str, part: str | None = None) -> Any:
     if not hasattr(chosen, needs):
         raise InputError(f"{path}: this {type(model).__name__} cannot {to}")
     return chosen
-
-
-def printable(text: object) -> str:
-    """Text from a file, without the control characters that a terminal would act on."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text))

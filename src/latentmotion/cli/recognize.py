@@ -4,15 +4,9 @@ from typing import Any
 
 import click
 
-from latentmotion.cli.options import (
-    files_argument,
-    first_option,
-    json_option,
-    load_model,
-    model_argument,
-    printable,
-)
+from latentmotion.cli.options import files_argument, first_option, json_option, load_model, model_argument
 from latentmotion.cli.reading_options import reading_options
+from latentmotion.messages import printable
 
 
 @click.command()

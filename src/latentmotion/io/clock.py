@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import MAX_FRAMES, warn
+from latentmotion.io.checks import MAX_FRAMES
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 # A step this many times the usual one means that frames were lost.

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from latentmotion.errors import InputError
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.collection.entries import Entry, to_recordings
 from latentmotion.io.collection.manifest import Manifest, find_manifest, read_manifest
 from latentmotion.io.collection.pattern import NamePattern
-from latentmotion.io.messages import NoRecordingError, listed, warn
 from latentmotion.io.options import AnyPath, ReadOptions
 from latentmotion.io.reading import SUFFIXES, TEXT_TABLES, WORKBOOKS, opening, read_file
 from latentmotion.io.tables.dialects import load_sheets, read_sheets
+from latentmotion.messages import listed, warn
 from latentmotion.motion.recording import Recording
 
 _STRAY_NAME = re.compile(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from latentmotion.io.messages import listed, warn
 from latentmotion.io.names import names_of, units_of
+from latentmotion.messages import listed, warn
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import measure_of
 

@@ -18,6 +18,7 @@ from rich.text import Text
 
 from latentmotion.live.sequencing import Counts
 from latentmotion.live.session import Result
+from latentmotion.messages import printable
 
 _SHOWN_CLASSES = 8
 _PIPE_BYTES = 4096
@@ -59,7 +60,7 @@ def show_panel(results: Iterable[Result], counts: Counts, console: Console | Non
 
 def _label(label: object, style: str = "") -> Text:
     """Labels are the user's text: neither markup nor terminal codes."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in str(label)), style=style)
+    return Text(printable(label), style=style)
 
 
 def _panel(result: Result) -> Panel:

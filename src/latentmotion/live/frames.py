@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmotion.io.messages import warn
 from latentmotion.live.channels import ChannelDecoder, metres
 from latentmotion.live.protocol import ANGLES, CHANNELS, ITEMS, JOINTS, POSE, MalformedError, Message, decode
 from latentmotion.live.sequencing import WINDOW, Counts, Sequencer, samples_between
 from latentmotion.live.wearer import measured_skeleton, replayed_skeleton
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Skeleton
 

@@ -11,7 +11,7 @@ from threading import Event
 from typing import Any
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import lacks_rate
+from latentmotion.io.checks import lacks_rate
 from latentmotion.io.reading import read
 from latentmotion.live.channels import recording_items
 from latentmotion.live.frames import Frame, FrameAssembler

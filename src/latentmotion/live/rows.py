@@ -10,7 +10,6 @@ from itertools import chain
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import quoted, warn
 from latentmotion.io.names import unescape, units_of
 from latentmotion.io.tables.columns import Column, Role, role_of
 from latentmotion.io.tables.numbers import is_word, parse_number
@@ -18,6 +17,7 @@ from latentmotion.io.tables.stamps import seconds_per_unit
 from latentmotion.io.unit_names import split_unit
 from latentmotion.live.frames import Frame
 from latentmotion.live.sequencing import Counts
+from latentmotion.messages import quoted, warn
 from latentmotion.motion.recording import Recording
 
 _NAME = "standard input"

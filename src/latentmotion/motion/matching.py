@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentmotion.errors import InputError
+from latentmotion.messages import listed
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between
 
@@ -71,7 +72,7 @@ def find_columns(clip: Recording, target: Recording) -> np.ndarray:
     if found.keys() != expected.keys():
         absent = [target.channels[column] for key, column in expected.items() if key not in found]
         extra = [clip.channels[column] for key, column in found.items() if key not in expected]
-        causes = [f"{verb} {_listed(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names]
+        causes = [f"{verb} {listed(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names]
         raise InputError(f"{clip.name}: has other channels than {target.name}: it {' and '.join(causes)}")
     return np.array([found[key] for key in expected])
 
@@ -84,13 +85,8 @@ def column_of(channel: str | int, names: Sequence[str]) -> int:
         return int(channel) % len(names)
     alike = [column for column, name in enumerate(names) if name.casefold() == channel.casefold()]
     if not alike:
-        raise InputError(f"there is no channel {channel!r} among {_listed(names)}")
+        raise InputError(f"there is no channel {channel!r} among {listed(names)}")
     return names.index(channel) if channel in names else alike[0]
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(map(repr, names[:3]))
-    return shown if len(names) <= 3 else f"{shown} ({len(names)} in all)"
 
 
 def channel_groups(channels: Sequence[str], suffixes: Sequence[str]) -> tuple[list[str], np.ndarray]:

@@ -6,6 +6,7 @@ import colorsys
 from collections.abc import Iterable
 from typing import Any
 
+from latentmotion.messages import printable
 from latentmotion.motion.recording import Recording
 from latentmotion.tasks.labels import frame_labels_of, has_label
 
@@ -22,7 +23,7 @@ def readable(text: object, longest: int = 120) -> str:
     line = str(text)
     if len(line) > longest:
         line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
-    return "".join(letter if letter.isprintable() else " " for letter in line)
+    return printable(line)
 
 
 def labels_by_frame(clip: Recording) -> list[Any]:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from latentmotion.errors import InputError
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.clock import iso_seconds, rate_of
-from latentmotion.io.messages import NoRecordingError, quoted
 from latentmotion.io.tables.numbers import parse_number
 from latentmotion.io.text import read_text
+from latentmotion.messages import quoted
 from latentmotion.motion.recording import Recording
 
 _OUTER_COLON = re.compile(r"(?<=\))\s*:")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import warn
+from latentmotion.messages import warn
 
 _CORNER = 200
 # An axis is surely time if it is this many times as long and as smooth as another.

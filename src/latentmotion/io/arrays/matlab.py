@@ -15,7 +15,7 @@ from scipy.io.matlab import MatReadError
 from latentmotion.errors import InputError
 from latentmotion.io.arrays.matlab_check import check_framing
 from latentmotion.io.arrays.variables import from_variables, is_numeric
-from latentmotion.io.messages import quoted
+from latentmotion.messages import quoted
 from latentmotion.motion.recording import Recording
 
 _DAMAGE = (

@@ -7,9 +7,10 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.arrays.axes import as_matrices
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.clock import rate_of
-from latentmotion.io.messages import NoRecordingError, listed, quoted
 from latentmotion.io.names import name_key
+from latentmotion.messages import listed, quoted
 from latentmotion.motion.recording import Recording
 
 _NAMES = {

@@ -7,9 +7,9 @@ from unicodedata import normalize
 
 from latentmotion.errors import InputError
 from latentmotion.io.collection.selection import apply_options, with_rate
-from latentmotion.io.messages import quoted, warn
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.numbers import parse_number
+from latentmotion.messages import quoted, warn
 from latentmotion.motion.recording import Recording
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.collection.entries import Entry
-from latentmotion.io.messages import listed, warn
 from latentmotion.io.names import in_one_spelling, name_key
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.reading import opening
@@ -18,6 +17,7 @@ from latentmotion.io.tables.columns import Role, chosen_roles, role_of
 from latentmotion.io.tables.dialects import load_sheets
 from latentmotion.io.tables.numbers import holds_numbers, is_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
+from latentmotion.messages import listed, warn
 
 _FIELDS = {"rate": "rate", "fps": "rate", "framerate": "rate", "samplerate": "rate", "part": "part"}
 _FIELDS |= {"category": "label", "target": "label"}

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import listed, quoted, warn
 from latentmotion.io.names import units_of
 from latentmotion.io.options import ReadOptions, Selection
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import listed, quoted, warn
 from latentmotion.motion.recording import Recording
 
 _AXIS = re.compile(r"_(?:[rtq]?[xyz]|qw)$")

@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import quoted, warn
 from latentmotion.io.mocap.asf import Asf, find_asf, read_asf
 from latentmotion.io.mocap.rows import on_frame_grid, parse_rows, parse_word, read_utf8
+from latentmotion.messages import quoted, warn
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import quaternion_to_matrix
 from latentmotion.motion.skeleton import Skeleton

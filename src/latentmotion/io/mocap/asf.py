@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import quoted
 from latentmotion.io.mocap.rows import MAX_DEPTH, parse_row
 from latentmotion.io.text import read_text
+from latentmotion.messages import quoted
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
 
 _FREEDOMS = {"tx", "ty", "tz", "rx", "ry", "rz", "l"}

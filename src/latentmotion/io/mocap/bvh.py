@@ -14,9 +14,10 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import check_count, quoted
+from latentmotion.io.checks import check_declared
 from latentmotion.io.mocap.rows import MAX_DEPTH, parse_rows, parse_word, read_utf8
 from latentmotion.io.names import distinct
+from latentmotion.messages import quoted
 from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
@@ -177,7 +178,7 @@ def _read_frames(header: _Header, file: BinaryIO) -> np.ndarray:
             raise InputError(f"{place(-1)}: the file is cut in frame {n_frames} of {declared:.0f}")
         values += parse_rows(rows, width, place).tobytes()
         next_line += len(lines)
-    check_count(header.place(header.motion.end("frames")), declared, n_frames)
+    check_declared(header.place(header.motion.end("frames")), declared, n_frames)
     return np.frombuffer(values).reshape(n_frames, width)
 
 

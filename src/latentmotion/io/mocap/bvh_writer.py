@@ -10,9 +10,10 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
+from latentmotion.io.checks import lacks_rate
 from latentmotion.io.clock import with_lost_frames_as_gaps
-from latentmotion.io.messages import lacks_rate, warn
 from latentmotion.io.names import distinct
+from latentmotion.messages import warn
 from latentmotion.motion.kinematics import FRAMES_AT_ONCE, Rig, turning_rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import END_SUFFIX, QUATERNION, Joint, Skeleton

@@ -8,10 +8,10 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.markers import without_zeroed_markers
-from latentmotion.io.messages import warn
 from latentmotion.io.mocap.c3d_file import C3dFile
 from latentmotion.io.names import distinct
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 # Vicon stores model outputs as points, and lists their labels in these parameters; with their usual units.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import check_count
+from latentmotion.io.checks import check_declared
 from latentmotion.io.text import decode_text
 
 BLOCK = 512
@@ -147,7 +147,7 @@ class C3dFile:
             if used > count * size:
                 raise InputError(f"{self.path}, byte {len(self._data)}: the file is cut in frame {count + 1}")
             count = -(-used // size)
-        check_count(str(self.path), count if declared is None else declared, count)
+        check_declared(str(self.path), count if declared is None else declared, count)
         words = self._numbers(body[: count * size], kind).reshape(count, n_words)
         split = 4 * self.n_points
         return first, words[:, :split].reshape(count, self.n_points, 4), words[:, split:]

@@ -9,11 +9,12 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.atomic import replacing
+from latentmotion.io.checks import lacks_rate
 from latentmotion.io.clock import with_lost_frames_as_gaps
 from latentmotion.io.markers import point_columns
-from latentmotion.io.messages import lacks_rate, quoted
 from latentmotion.io.mocap.c3d import POINT_KINDS
 from latentmotion.io.names import names_of, units_of
+from latentmotion.messages import quoted
 from latentmotion.motion.kinematics import as_points, turning_rig
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import measure_of

@@ -9,9 +9,9 @@ from pathlib import Path
 from xml.parsers import expat
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import quoted
 from latentmotion.io.mocap.mvnx_body import TIPS, Link
 from latentmotion.io.mocap.rows import MAX_DEPTH, parse_row, parse_word
+from latentmotion.messages import quoted
 
 BYTES_AT_ONCE = 1 << 20
 _LABELLED = ("segment", "sensor", "ergonomicJointAngle", "contactDefinition")

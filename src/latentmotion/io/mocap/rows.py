@@ -11,8 +11,8 @@ from jaxtyping import Float
 
 from latentmotion.errors import InputError
 from latentmotion.io.fast_numbers import NUMBERS_AT_ONCE, RowParser
-from latentmotion.io.messages import quoted, warn
 from latentmotion.io.text import read_text
+from latentmotion.messages import quoted, warn
 
 MAX_DEPTH = 200
 _NOT_A_NUMBER = ("1.#IND", "1.#QNAN", "NAN(")  # how C on Windows prints it

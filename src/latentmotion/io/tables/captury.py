@@ -1,6 +1,6 @@
 """Captury's CSV export."""
 
-from latentmotion.io.messages import check_count, warn
+from latentmotion.io.checks import check_declared
 from latentmotion.io.names import channel_name, spread_names
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_counter
@@ -8,6 +8,7 @@ from latentmotion.io.tables.columns import Column
 from latentmotion.io.tables.numbers import header_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 _COUNTERS = ("frame", "sub frame", "annotations")
@@ -43,7 +44,7 @@ def read(sheet: Sheet, header: int, options: ReadOptions) -> Recording:
     ]
     recording = read_channels(body, columns)
     if (count := sheet.find("frames\t", within=header)) is not None:
-        check_count(sheet.place(count), header_number(sheet, count, sheet.cells(count)[1]), len(body))
+        check_declared(sheet.place(count), header_number(sheet, count, sheet.cells(count)[1]), len(body))
     return with_counter(recording, body, read_numbers(body, [0])[:, 0], options.rate)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.clock import evened, is_even, rate_of, warn_of_jumps
-from latentmotion.io.messages import warn
 from latentmotion.io.names import distinct
 from latentmotion.io.tables.columns import Column
 from latentmotion.io.tables.numbers import read_numbers
 from latentmotion.io.tables.sheet import Sheet
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from latentmotion.io.messages import NoRecordingError, warn
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.reading import WORKBOOKS
 from latentmotion.io.tables import captury, deeplabcut, mot, motive, trc, vicon, xsens
@@ -12,6 +12,7 @@ from latentmotion.io.tables.plain import read_plain
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.tables.splitting import split_text
 from latentmotion.io.text import read_text
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 # Each has `find_header(sheet)`, which gives a row or None, and `read(sheet, row, options)`.

@@ -4,8 +4,9 @@ from datetime import datetime, time, timedelta
 from pathlib import Path
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import NoRecordingError, listed, quoted
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.tables.sheet import Sheet, join_cells
+from latentmotion.messages import listed, quoted
 
 
 def load_workbook(path: Path, field: str | None) -> list[Sheet]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from latentmotion.io.messages import NoRecordingError
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.tables.header import COMMENT, RATE, Shape, find_header, names_a_clock
 from latentmotion.io.tables.numbers import GAPS, is_number, is_word, parse_number
 from latentmotion.io.tables.sheet import Sheet, check_widths

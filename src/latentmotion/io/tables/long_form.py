@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from latentmotion.io.messages import quoted
 from latentmotion.io.names import channel_name, name_key
 from latentmotion.io.tables.columns import ANY_ID, Column, Role
 from latentmotion.io.tables.sheet import Sheet
+from latentmotion.messages import quoted
 from latentmotion.motion.recording import Recording
 
 # A table whose points each appear in few frames would grow out of all proportion as a wide one.

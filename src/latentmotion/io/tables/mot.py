@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from latentmotion.io.messages import check_count, lacks_rate
+from latentmotion.io.checks import check_declared, lacks_rate
 from latentmotion.io.names import escape, names_of, unescape, units_of
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
@@ -67,7 +67,7 @@ def read(sheet: Sheet, end: int, options: ReadOptions) -> Recording:
     body = check_widths(sheet[end + 2 :], len(names))
     recording = read_channels(body, [Column(i, name, units[i]) for i, name in enumerate(names) if i != clock])
     for key in stated.keys() & {"nrows", "datarows"}:
-        check_count(sheet.place(stated[key][0]), header_number(sheet, *stated[key]), len(body))
+        check_declared(sheet.place(stated[key][0]), header_number(sheet, *stated[key]), len(body))
     rate = header_number(sheet, *stated["datarate"]) if "datarate" in stated else None
     return with_clock(recording, body, read_numbers(body, [clock])[:, 0], rate or None)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from latentmotion.io.messages import check_count, listed, warn
+from latentmotion.io.checks import check_declared
 from latentmotion.io.names import spread_names
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
@@ -10,6 +10,7 @@ from latentmotion.io.tables.columns import Column
 from latentmotion.io.tables.numbers import header_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import listed, warn
 from latentmotion.motion.recording import Recording
 
 
@@ -30,7 +31,9 @@ def read(sheet: Sheet, top: int, options: ReadOptions) -> Recording:
     rows = [sheet.cells(row, width) for row in (types, types + 1, header - 1, header)]
     body = check_widths(sheet[header + 1 :], width, shortest=2, step=3)
     recording = read_channels(body, _columns(sheet.name, rows, stated))
-    check_count(sheet.place(top), header_number(sheet, top, stated.get("total exported frames")), len(body))
+    check_declared(
+        sheet.place(top), header_number(sheet, top, stated.get("total exported frames")), len(body)
+    )
     rate = header_number(sheet, top, stated.get("export frame rate") or stated.get("capture frame rate"))
     return with_clock(recording, body, read_numbers(body, [1])[:, 0], rate or None)
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from latentmotion.io.fast_numbers import NUMBERS_AT_ONCE, RowParser
-from latentmotion.io.messages import quoted
 from latentmotion.io.tables.sheet import Sheet
+from latentmotion.messages import quoted
 
 NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
 _C_GAPS = ("-nan", "-nan(ind)", "1.#qnan", "-1.#ind")

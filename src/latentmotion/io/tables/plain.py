@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from latentmotion.io.messages import NoRecordingError, warn
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.columns import Column, Role
 from latentmotion.io.tables.layout import Layout
@@ -13,6 +13,7 @@ from latentmotion.io.tables.roles import FEWEST_RISING, describe_columns
 from latentmotion.io.tables.sequences import split_sequences
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.tables.stamps import find_clock
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import listed, quoted
 from latentmotion.io.names import name_key, unescape
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.columns import Column, Role, choices_in, chosen_roles, hinted_clock, role_of
@@ -14,6 +13,7 @@ from latentmotion.io.tables.numbers import holds_numbers, is_number, parse_numbe
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.tables.stamps import is_clock_text
 from latentmotion.io.unit_names import spell_unit, split_unit
+from latentmotion.messages import listed, quoted
 
 # Fewer rows than this may rise by chance.
 FEWEST_RISING = 10

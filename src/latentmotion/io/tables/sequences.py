@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from latentmotion.io.messages import NoRecordingError, listed, warn
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.names import in_one_spelling, unescape
 from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column, Role
@@ -14,6 +14,7 @@ from latentmotion.io.tables.long_form import name_points, point_names, telling_c
 from latentmotion.io.tables.numbers import holds_numbers
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.tables.stamps import Clock
+from latentmotion.messages import listed, warn
 from latentmotion.motion.recording import Recording
 
 _KEYS = (Role.SEQUENCE, Role.FILE, Role.GROUP)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import NoRecordingError
+from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.tables.numbers import NUMBER
 from latentmotion.io.tables.sheet import SAMPLE_ROWS, Sheet, join_cells
 from latentmotion.io.unit_names import split_unit

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from latentmotion.io.clock import iso_seconds
-from latentmotion.io.messages import quoted
 from latentmotion.io.tables.columns import SECONDS, Column, Role, role_of, time_unit_in
 from latentmotion.io.tables.numbers import holds_numbers, read_numbers
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.unit_names import known_unit
+from latentmotion.messages import quoted
 
 _TIME_OF_DAY = re.compile(
     r"(?<![\d:])(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?![\d:])\s*([ap]m)?", re.IGNORECASE

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from latentmotion.errors import InputError
+from latentmotion.io.checks import check_declared, lacks_rate
 from latentmotion.io.markers import point_columns, without_zeroed_markers
-from latentmotion.io.messages import check_count, lacks_rate, listed, warn
 from latentmotion.io.names import escape, names_of, unescape, units_of
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
@@ -16,6 +16,7 @@ from latentmotion.io.tables.numbers import header_number, is_number, read_number
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.text import write_text
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import listed, warn
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between, measure_of
 
@@ -49,8 +50,8 @@ def read(sheet: Sheet, header: int, options: ReadOptions) -> Recording:
         for j, axis in enumerate("xyz")
     ]
     recording = without_zeroed_markers(read_channels(body, columns))
-    check_count(sheet.place(keys + 1), n_frames, len(body))
-    check_count(sheet.place(keys + 1), n_markers, len(names), "markers")
+    check_declared(sheet.place(keys + 1), n_frames, len(body))
+    check_declared(sheet.place(keys + 1), n_markers, len(names), "markers")
     frames, times = read_numbers(body, [0, 1]).T
     # Scripts often fill the time column with zeros, frame numbers or milliseconds.
     if rate and rate > 1 and len(times) > 1 and not 0 < np.median(np.diff(np.nan_to_num(times))) < 1:

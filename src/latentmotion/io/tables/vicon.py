@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.messages import listed, quoted
 from latentmotion.io.names import channel_name, spread_names
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
@@ -13,6 +12,7 @@ from latentmotion.io.tables.columns import Column
 from latentmotion.io.tables.numbers import header_number, is_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.unit_names import spell_unit
+from latentmotion.messages import listed, quoted
 from latentmotion.motion.recording import Recording
 
 # In the order in which one is chosen by default.
