@@ -28,8 +28,8 @@ _OBJECTS = {name: STORED[name] for name in _ESTIMATORS} | {
     "cluster": "core.cluster",
     "read": "io.reading",
     "joint_positions": "motion.kinematics",
-    "read_all": "io.folder",
-    "read_folder": "io.folder",
+    "read_all": "io.reading",
+    "read_folder": "io.reading",
     "write": "io.writing",
 }
 _MODULES = {"datasets": "datasets", "kernels": "gp.kernels", "plot": "report.plot"}

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 import latentmotion as lm
-from latentmotion.io.folder import read_all
+from latentmotion.io.reading import read_all
 
 WALK = np.random.default_rng(0).normal(size=(40, 12)).cumsum(axis=0) + 50 * np.arange(12)
 XML = "http://schemas.openxmlformats.org"

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import latentmotion as lm
-from latentmotion.io.folder import read_all
+from latentmotion.io.reading import read_all
 
 pytestmark = pytest.mark.filterwarnings("error::latentmotion.errors.DataWarning")
 TAKE = "a,b\n1.5,2\n3,4\n"

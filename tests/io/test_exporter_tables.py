@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import latentmotion as lm
-from latentmotion.io.folder import read_all
+from latentmotion.io.reading import read_all
 from latentmotion.motion.kinematics import joint_positions
 
 pytestmark = pytest.mark.filterwarnings("error::latentmotion.errors.DataWarning")

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import latentmotion as lm
 from latentmotion.io.clock import rate_of
-from latentmotion.io.folder import read_all
+from latentmotion.io.reading import read_all
 
 pytestmark = pytest.mark.filterwarnings("error::latentmotion.errors.DataWarning")
 

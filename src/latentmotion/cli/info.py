@@ -34,7 +34,7 @@ def command(paths: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
 
 def _facts_of(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
     import latentmotion as lm
-    from latentmotion.io.reading import SUFFIXES
+    from latentmotion.io.formats import SUFFIXES
     from latentmotion.motion.summary import summarize
 
     if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ".asf"):

@@ -5,8 +5,7 @@ from jaxtyping import Float, Int
 
 from latentmotion.datasets.sources import fetch, listing
 from latentmotion.errors import InputError
-from latentmotion.io.folder import read_all
-from latentmotion.io.reading import read
+from latentmotion.io.reading import read, read_all
 from latentmotion.motion.recording import Recording
 
 _LIMBS = (("Shoulder", "UpperArm", "ForeArm", "Hand"), ("UpperLeg", "LowerLeg", "Foot", "Toe"))

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from latentmotion.errors import InputError
-from latentmotion.io.folder import read_all
-from latentmotion.io.reading import read
+from latentmotion.io.reading import read, read_all
 from latentmotion.io.writing import check_writable, write
 from latentmotion.motion.kinematics import as_points
 from latentmotion.motion.recording import Recording

@@ -1,31 +1,21 @@
-"""`read`: one file, in whichever format, as a recording."""
+"""`read`, `read_all` and `read_folder`: files and folders as labelled recordings."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from latentmotion.errors import InputError
+from latentmotion.io.checks import NoRecordingError
+from latentmotion.io.collection.entries import Entry, to_recordings
+from latentmotion.io.collection.folder import files_to_read
+from latentmotion.io.collection.manifest import Manifest, find_manifest, read_manifest
+from latentmotion.io.collection.pattern import NamePattern
+from latentmotion.io.formats import SUFFIXES, opening, read_file
 from latentmotion.io.options import AnyPath, ReadOptions
+from latentmotion.io.tables.dialects import TABLE_SUFFIXES, load_sheets, read_sheets
+from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
-
-TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ".trc", ".mot", ".sto")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-# Module, function and the options that it takes. A format is imported when it is first met.
-_READERS: dict[str, tuple[str, str, tuple[str, ...]]] = {
-    ".bvh": ("mocap.bvh", "read_bvh", ("up",)),
-    ".amc": ("mocap.amc", "read_amc", ("skeleton",)),
-    ".mvnx": ("mocap.mvnx", "read_mvnx", ("field",)),
-    ".c3d": ("mocap.c3d", "read_c3d", ("field",)),
-    ".npy": ("arrays.numpy_files", "read_npy", ("layout",)),
-    ".npz": ("arrays.numpy_files", "read_npz", ("field", "layout")),
-    ".mat": ("arrays.matlab", "read_mat", ("field", "layout")),
-    ".ts": ("arrays.aeon", "read_ts", ()),
-}
-SUFFIXES = (*_READERS, *TEXT_TABLES, *WORKBOOKS)
 
 
 def read(path: AnyPath | Sequence[AnyPath], **options: Any) -> Recording:
@@ -33,36 +23,79 @@ def read(path: AnyPath | Sequence[AnyPath], **options: Any) -> Recording:
 
     The format follows from the suffix and the first lines. `ReadOptions` lists the keywords.
     """
-    from latentmotion.io.folder import read_take
+    settings, entries = ReadOptions(**options), []
+    for part in _paths(path):
+        found = _file_entries(part, settings)
+        if len(found) > 1:
+            raise InputError(f"{part}: holds {len(found)} recordings; `read_all` gives them all")
+        entries += found
+    if not entries:
+        raise InputError("read needs at least one file")
+    return to_recordings(_with_manifest(entries, settings), settings, as_one_take=True)[0]
 
-    paths = [path] if isinstance(path, str | PathLike) else path
-    return read_take([Path(part).expanduser() for part in paths], ReadOptions(**options))
+
+def read_folder(folder: AnyPath, **options: Any) -> list[Recording]:
+    """Read every recording under a folder, in the natural order of their paths.
+
+    A sub-folder's name is the label, unless the file, a `pattern` or a `manifest` gives one.
+    `ReadOptions` lists the keywords.
+    """
+    return read_all(folder, **options)
 
 
-def read_file(path: Path, options: ReadOptions) -> list[Recording]:
-    """Every recording in a file, as the file states it."""
-    suffix = path.suffix.lower()
+def read_all(paths: AnyPath | Iterable[AnyPath], **options: Any) -> list[Recording]:
+    """Read every recording in some files and folders; a file may hold many. Keywords as for `read_folder`."""
+    settings = ReadOptions(**options)
+    entries = [
+        entry
+        for place in _paths(paths)
+        for entry in (_folder_entries if place.is_dir() else _file_entries)(place, settings)
+    ]
+    return to_recordings(_with_manifest(entries, settings), settings)
+
+
+def _paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | PathLike) else given)]
+
+
+def _with_manifest(entries: list[Entry], options: ReadOptions) -> list[Entry]:
+    if options.manifest is None:
+        return entries
+    return read_manifest(Path(options.manifest).expanduser(), options).describe(entries)
+
+
+def _file_entries(path: Path, options: ReadOptions) -> list[Entry]:
+    recordings = read_file(path, options)
+    facts = NamePattern(options.pattern).facts_of(path) if options.pattern else {}
+    if facts is None:
+        raise InputError(f"{path}: the name does not match the pattern {options.pattern!r}")
+    return [Entry(path, recording, facts) for recording in recordings]
+
+
+def _folder_entries(folder: Path, options: ReadOptions) -> list[Entry]:
+    entries: list[Entry] = []
+    manifests: list[Manifest] = []
+    for path, facts in files_to_read(folder, options):
+        try:
+            recordings, manifest = _read_member(path, options)
+        except NoRecordingError as error:
+            warn(f"{error}; it is left out")
+            continue
+        manifests += [manifest] if manifest and options.manifest is None else []
+        places = path.relative_to(folder).parts[:-1]
+        entries += [Entry(path, recording, facts, places) for recording in recordings]
+    if not entries:
+        raise InputError(f"{folder}: holds no recordings; the kinds of file read are {' '.join(SUFFIXES)}")
+    for manifest in manifests:
+        entries = manifest.describe(entries, is_asked_for=False)
+    return entries
+
+
+def _read_member(path: Path, options: ReadOptions) -> tuple[list[Recording], Manifest | None]:
+    """A table in a folder is either recordings or a description of its neighbours."""
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return read_file(path, options), None
     with opening(path):
-        if suffix in TEXT_TABLES + WORKBOOKS:
-            from latentmotion.io.tables.dialects import load_sheets, read_sheets
-
-            return read_sheets(load_sheets(path, options), options)
-        if suffix not in _READERS:
-            hint = "read an AMC file that uses it" if suffix == ".asf" else f"use one of {' '.join(SUFFIXES)}"
-            raise InputError(f"{path}: files of the kind {suffix!r} are not read as recordings; {hint}")
-        module, function, accepted = _READERS[suffix]
-        given = {name: getattr(options, name) for name in accepted if getattr(options, name) is not None}
-        found = getattr(import_module(f"latentmotion.io.{module}"), function)(path, **given)
-    return [found] if isinstance(found, Recording) else found
-
-
-@contextmanager
-def opening(path: Path) -> Iterator[None]:
-    """Refuse what is not a file, and name the file when the system cannot read it."""
-    try:
-        if not path.is_file():
-            cause = "is not an ordinary file" if path.exists() else "does not exist"
-            raise InputError(f"{path}: {'is a folder' if path.is_dir() else cause}")
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
+        sheets = load_sheets(path, options.field)
+    manifest = find_manifest(path, sheets[0], options) if len(sheets) == 1 else None
+    return ([], manifest) if manifest else (read_sheets(sheets, options), None)

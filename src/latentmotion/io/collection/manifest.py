@@ -10,9 +10,9 @@ import numpy as np
 
 from latentmotion.errors import InputError
 from latentmotion.io.collection.entries import Entry
+from latentmotion.io.formats import opening
 from latentmotion.io.names import in_one_spelling, name_key
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.reading import opening
 from latentmotion.io.tables.columns import Role, chosen_roles, role_of
 from latentmotion.io.tables.dialects import load_sheets
 from latentmotion.io.tables.numbers import holds_numbers, is_number, read_numbers
@@ -128,7 +128,7 @@ def _tails(path: Path) -> list[str]:
 
 def read_manifest(path: Path, options: ReadOptions) -> Manifest:
     with opening(path):
-        sheets = load_sheets(path, replace(options, field=None))
+        sheets = load_sheets(path)
     found = _parse(path, sheets[0], options)
     if found is None:
         raise InputError(

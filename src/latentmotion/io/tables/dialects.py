@@ -4,7 +4,6 @@ from pathlib import Path
 
 from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.reading import WORKBOOKS
 from latentmotion.io.tables import captury, deeplabcut, mot, motive, trc, vicon, xsens
 from latentmotion.io.tables.excel import load_workbook
 from latentmotion.io.tables.layout import find_layout
@@ -15,6 +14,8 @@ from latentmotion.io.text import read_text
 from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ".trc", ".mot", ".sto", *_WORKBOOKS)
 # Each has `find_header(sheet)`, which gives a row or None, and `read(sheet, row, options)`.
 _DIALECTS = (trc, mot, motive, vicon, captury, deeplabcut)
 _REQUIRED = {
@@ -24,9 +25,9 @@ _REQUIRED = {
 }
 
 
-def load_sheets(path: Path, options: ReadOptions) -> list[Sheet]:
-    if path.suffix.lower() in WORKBOOKS:
-        return load_workbook(path, options.field)
+def load_sheets(path: Path, sheet_name: str | None = None) -> list[Sheet]:
+    if path.suffix.lower() in _WORKBOOKS:
+        return load_workbook(path, sheet_name)
     return [split_text(str(path), mot.with_flat_cells(read_text(path)))]
 
 
