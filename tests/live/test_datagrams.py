@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from latentmotion.errors import DataWarning
 from latentmotion.io.mocap.mvnx import read_mvnx
 from latentmotion.live.frames import FrameAssembler
-from latentmotion.live.network import datagrams, read_for_replay
+from latentmotion.live.replay import datagrams, read_for_replay
 from latentmotion.live.sequencing import Counts
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.skeleton import Joint, Skeleton

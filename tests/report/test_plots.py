@@ -16,7 +16,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 
 import latentmotion as lm
 from latentmotion.motion.kinematics import as_points
-from latentmotion.report.body import Body
+from latentmotion.report.stick_figure import StickFigure
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
@@ -143,7 +143,7 @@ def test_scores_are_drawn_as_evaluated(wave_model, waves, markup):
 
 
 def test_a_body_stands_on_the_floor_facing_along_x_and_is_not_mirrored(kick):
-    body = Body.of(kick)
+    body = StickFigure.of(kick)
     pose = dict(zip(body.names, body.places(kick.values[0]), strict=True))
     assert pose["Head"][2] > 0.8 * body.size > 0.1 * body.size > abs(pose["LeftFoot"][2])
     assert pose["LeftFoot"][1] > 0 > pose["RightFoot"][1]
@@ -151,7 +151,7 @@ def test_a_body_stands_on_the_floor_facing_along_x_and_is_not_mirrored(kick):
 
 
 def test_points_without_a_skeleton_are_joined_along_the_bones(kick):
-    links = Body.of(as_points(kick).replace(skeleton=None)).bones
+    links = StickFigure.of(as_points(kick).replace(skeleton=None)).bones
     assert len(set(links) & set(kick.skeleton.bones)) >= 0.8 * len(kick.skeleton.bones)
 
 

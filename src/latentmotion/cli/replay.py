@@ -24,7 +24,7 @@ from latentmotion.cli.reading_options import reading_options
 @reading_options
 def command(path: Path, host: str, port: int, reading: dict[str, Any], **sending: Any) -> None:
     """Send a recording over UDP as an Xsens MVN suit would, to try `live` without one."""
-    from latentmotion.live.network import read_for_replay, replay
+    from latentmotion.live.replay import read_for_replay, replay
 
     recording = read_for_replay(path, **reading)
     with suppress(KeyboardInterrupt):

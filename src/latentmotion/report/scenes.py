@@ -12,10 +12,10 @@ import numpy as np
 
 from latentmotion.core.training_clips import NOMINAL_RATE
 from latentmotion.motion.recording import Recording
-from latentmotion.report.body import Body
 from latentmotion.report.following import SAMPLES_LAST, Answers, follow
 from latentmotion.report.labels import channel_title, readable
 from latentmotion.report.parts import HALF_WIDTH_90, Parts, liveliest_channels
+from latentmotion.report.stick_figure import StickFigure
 
 # For all scenes together. Frames bound the wait, since each costs a forecast; a number takes 8/3 bytes.
 MOST_FRAMES, MOST_NUMBERS = 1900, 3_600_000
@@ -48,7 +48,7 @@ class Scene:
 
     parts: Parts
     clip: Recording
-    body: Body | None
+    body: StickFigure | None
     frames: np.ndarray
     stride: int
     n_numbers: int
@@ -56,7 +56,7 @@ class Scene:
     @classmethod
     def plan(cls, parts: Parts, clip: Recording, share: float) -> Scene:
         """`share` is how much of the page's frames and numbers it may take."""
-        body = Body.of(clip)
+        body = StickFigure.of(clip)
         if body:
             per_frame = 3 * len(body.names) * (2 + _BODY_LEADS + _N_SAMPLES // SAMPLES_LAST)
         else:
@@ -97,7 +97,7 @@ class Scene:
         stage = self._body(self.body, answers, decoded) if self.body else self._channels(answers, decoded)
         return data | stage
 
-    def _body(self, body: Body, answers: Answers, decoded: np.ndarray | None) -> dict[str, Any]:
+    def _body(self, body: StickFigure, answers: Answers, decoded: np.ndarray | None) -> dict[str, Any]:
         poses = {"recorded": self.clip.values[self.frames], "decoded": decoded}
         if answers.means:
             later = self.frames + answers.leads[-1]

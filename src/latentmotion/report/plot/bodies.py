@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from latentmotion.core.training_clips import NOMINAL_RATE
 from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
-from latentmotion.report.body import Body
 from latentmotion.report.labels import ACCENT, INK
 from latentmotion.report.plot.axes import axes_or_new
+from latentmotion.report.stick_figure import StickFigure
 
 
 def skeleton(clip: Recording, frame: int = 0, *, ghost: Any = None, ax: Axes | None = None) -> Axes:
@@ -44,7 +44,7 @@ def animate(clip: Recording, *, ghost: Any = None, ax: Axes | None = None) -> Fu
 
 def _stage(clip: Recording, ghost: Any, frames: slice, ax: Any) -> tuple[Any, Callable[[int], list]]:
     """Axes that hold all these frames, and a function that shows one of them."""
-    body = Body.of(clip) if isinstance(clip, Recording) else None
+    body = StickFigure.of(clip) if isinstance(clip, Recording) else None
     if body is None:
         name = clip.name if isinstance(clip, Recording) else "clip"
         raise InputError(f"{name} has neither a skeleton nor points with x, y and z channels")

@@ -26,7 +26,7 @@ _AXIS_SUFFIX = re.compile(r"[ _.:-]?[xX]$")
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class StickFigure:
     """In its places z is up and the floor is at 0. The body starts at the origin, facing along x.
 
     Attributes:
@@ -45,7 +45,7 @@ class Body:
     _origin: Float[np.ndarray, " 3"]
 
     @classmethod
-    def of(cls, clip: Recording) -> Body | None:
+    def of(cls, clip: Recording) -> StickFigure | None:
         """None for a recording that has neither a skeleton nor three points in space."""
         names, positions = _points_of(clip)
         if not _FEWEST_POINTS <= len(names) <= MOST_MARKERS:
