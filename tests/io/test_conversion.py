@@ -117,3 +117,16 @@ def test_formats_without_stamps_never_close_up_lost_frames(tmp_path):
     assert np.flatnonzero(np.isnan(lm.read(tmp_path / "a.c3d").values[:, 0])).tolist() == [3, 4]
     with pytest.raises(lm.InputError, match="cannot mark gaps"):
         lm.write(tmp_path / "a.bvh", skipping)
+
+
+@pytest.mark.parametrize("separator", ["_", ".", " "])
+def test_resampling_does_not_cross_a_quaternions_change_of_sign(separator):
+    values = np.where(np.arange(200)[:, None] % 7 < 3, -0.5, 0.5) * np.ones(4)
+    clip = lm.Recording(values, [f"Hip{separator}q{axis}" for axis in "xyzw"], rate=100)
+    assert np.allclose(change_rate(clip, 30).values, -0.5)
+
+
+def test_points_that_differ_only_in_case_stay_two(tmp_path):
+    clip = lm.Recording(np.arange(12.0).reshape(2, 6), [f"{p}_{a}" for p in "aA" for a in "xyz"], "mm", 50)
+    lm.write(tmp_path / "a.trc", clip)
+    assert lm.read(tmp_path / "a.trc").channels == clip.channels

@@ -5,14 +5,10 @@ from jaxtyping import Float, Int
 
 from latentmotion.datasets.sources import fetch, listing
 from latentmotion.errors import InputError
+from latentmotion.io.mocap.mvnx_body import SEGMENTS
 from latentmotion.io.reading import read, read_all
 from latentmotion.motion.recording import Recording
 
-_LIMBS = (("Shoulder", "UpperArm", "ForeArm", "Hand"), ("UpperLeg", "LowerLeg", "Foot", "Toe"))
-_XSENS_SEGMENTS = [
-    *["Pelvis", "L5", "L3", "T12", "T8", "Neck", "Head"],
-    *(side + part for limb in _LIMBS for side in ("Right", "Left") for part in limb),
-]
 # The text export was divided by this; it follows from comparing a take with the MVNX file it was made from.
 _XSENS_METRES = 1.003547
 
@@ -50,7 +46,7 @@ def load_xsens() -> list[Recording]:
     In metres, without a rate. The group is the take's number. Recorded at Inria by Chaveroche, Malaisé,
     Colas, Charpillet and Ivaldi, who call it open source; text export by Oriane Dermy.
     """
-    channels = [f"{segment}_{axis}" for segment in _XSENS_SEGMENTS for axis in "xyz"]
+    channels = [f"{segment}_{axis}" for segment in SEGMENTS for axis in "xyz"]
     takes = _read("xsens", ".txt", "{label}/record{group}")
     return [take.replace(values=take.values * _XSENS_METRES, channels=channels, units="m") for take in takes]
 

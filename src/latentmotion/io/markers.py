@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from latentmotion.io.names import names_of, units_of
 from latentmotion.messages import listed, warn
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.matching import AXES, channel_groups
+from latentmotion.motion.recording import Recording, names_of, units_of
 from latentmotion.motion.units import measure_of
 
 _FEWEST_STEPS = 10
@@ -14,11 +14,10 @@ _STEPS_FROM_ORIGIN = 20
 
 def point_columns(recording: Recording) -> dict[str, list[int]]:
     """The columns of each triple `Name_x`, `Name_y`, `Name_z`, or `Name.X` or `Name X`, by its name."""
-    axes: dict[str, dict[str, int]] = {}
-    for column, name in enumerate(names_of(recording)):
-        if name[-2:-1] in ("_", ".", " ") and name[-1] in "xyzXYZ":
-            axes.setdefault(name[:-2], {})[name[-1].lower()] = column
-    return {name: [found[axis] for axis in "xyz"] for name, found in axes.items() if len(found) == 3}
+    names = names_of(recording)
+    triples = channel_groups(names, AXES)[1].tolist()
+    # `F1X` is no point: in these formats it is the usual name of a force plate's analog channel.
+    return {names[at[0]][:-2]: at for at in triples if names[at[0]][-2:-1] in ("_", ".", " ")}
 
 
 def without_zeroed_markers(recording: Recording) -> Recording:

@@ -4,19 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from latentmotion.motion.recording import Recording
-
 # A spreadsheet may split a line at any of these marks, whichever one we meant.
 _FORMULA = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])""")
 _ESCAPED = re.compile(r"""^'(?!.*'$)|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
-
-
-def names_of(recording: Recording) -> list[str]:
-    return list(recording.channels or (f"channel{i + 1}" for i in range(recording.values.shape[1])))
-
-
-def units_of(recording: Recording) -> list[str]:
-    return list(recording.units or [""] * recording.values.shape[1])
 
 
 def name_key(heading: str) -> str:
@@ -67,3 +57,9 @@ def escape(text: object) -> str:
 
 def unescape(text: str) -> str:
     return _ESCAPED.sub("", text) if "'" in text else text
+
+
+def without_subject(names: list[str], owned: Iterable[str]) -> list[str]:
+    """`Anna:LASI` as `LASI` if all `owned` names are Anna's, so that her takes match other people's."""
+    prefixes = {f"{name.partition(':')[0]}:" for name in owned if ":" in name}
+    return [name.removeprefix(min(prefixes)) for name in names] if len(prefixes) == 1 else names

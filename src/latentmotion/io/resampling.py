@@ -1,7 +1,5 @@
 """Changing the rate of a whole recording. The filter looks ahead, so models never use it."""
 
-import re
-
 import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import CubicSpline
@@ -9,7 +7,9 @@ from scipy.signal import butter, sosfiltfilt
 
 from latentmotion.errors import InputError
 from latentmotion.io.clock import JUMP
+from latentmotion.motion.clock import STAMP_ROUNDING
 from latentmotion.motion.kinematics import Rig, turning_rig
+from latentmotion.motion.matching import QUATERNION_SUFFIXES, channel_groups
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import continuous_quaternions, matrix_to_quaternion, quaternion_to_matrix
 
@@ -34,7 +34,9 @@ def clock_of(recording: Recording) -> tuple[float, Float[np.ndarray, " frames"]]
     if recording.rate is None or recording.times is None or not len(recording):
         raise InputError(f"{recording.name}: has no frame rate, or no frames; give the rate")
     even = recording.times[0] + np.arange(len(recording)) / recording.rate
-    is_rounded = np.abs(recording.times - even).max() < 1.001e-3 or (np.diff(recording.times) == 0).any()
+    is_rounded = (
+        np.abs(recording.times - even).max() < STAMP_ROUNDING or (np.diff(recording.times) == 0).any()
+    )
     return recording.rate, even if is_rounded and abs(even[-1] - recording.times[-1]) < 1 else recording.times
 
 
@@ -105,7 +107,7 @@ def _with_turns(recording: Recording, sampler: _Sampler) -> np.ndarray:
         if turn and (np.abs(np.diff(angles)) > turn / 2).any():
             values[seen, column] = np.unwrap(angles, period=turn)
             wraps.append((column, turn, 0 if angles.min() >= 0 else -turn / 2))
-    quaternions = _quaternion_columns(recording)
+    quaternions = channel_groups(recording.channels or (), QUATERNION_SUFFIXES)[1]
     if len(quaternions):
         values[:, quaternions] = continuous_quaternions(values[:, quaternions], np.zeros(quaternions.shape))
     values = sampler(values)
@@ -115,14 +117,6 @@ def _with_turns(recording: Recording, sampler: _Sampler) -> np.ndarray:
         np.linalg.norm(values[:, quaternions], axis=-1, keepdims=True), 1e-12
     )
     return values
-
-
-def _quaternion_columns(recording: Recording) -> np.ndarray:
-    found: dict[str, list[int]] = {}
-    for column, name in enumerate(recording.channels or ()):
-        if part := re.fullmatch(r"(.*_|)q[wxyz]", name, re.IGNORECASE):
-            found.setdefault(part[1], []).append(column)
-    return np.array([columns for columns in found.values() if len(columns) == 4], dtype=int).reshape(-1, 4)
 
 
 def _with_rotations(rig: Rig, original: np.ndarray, sampled: np.ndarray, sampler: _Sampler) -> np.ndarray:

@@ -8,10 +8,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from latentmotion.io.mocap.mvnx_body import LINKS, SEGMENTS, JointAngles
-from latentmotion.io.names import names_of, units_of
 from latentmotion.live.protocol import ANGLES, CHANNELS, ITEMS, JOINTS, POSE
 from latentmotion.live.wearer import joint_items
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, names_of, units_of
 from latentmotion.motion.units import factor_between
 
 _POSITIONS = [f"{segment}_{axis}" for segment in SEGMENTS for axis in "xyz"]

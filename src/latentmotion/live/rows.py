@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.names import unescape, units_of
+from latentmotion.io.names import unescape
 from latentmotion.io.tables.columns import Column, Role, role_of
 from latentmotion.io.tables.numbers import is_word, parse_number
 from latentmotion.io.tables.stamps import seconds_per_unit
@@ -18,7 +18,7 @@ from latentmotion.io.unit_names import split_unit
 from latentmotion.live.frames import Frame
 from latentmotion.live.sequencing import Counts
 from latentmotion.messages import quoted, warn
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, units_of
 
 _NAME = "standard input"
 _WARNINGS = 5

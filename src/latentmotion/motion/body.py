@@ -12,6 +12,7 @@ from latentmotion.motion.joint_layout import JointLayout
 from latentmotion.motion.kinematics import Rig
 from latentmotion.motion.marker_detection import FEWEST_MARKERS, MOST_MARKERS, Rigidity, find_points, find_up
 from latentmotion.motion.marker_layout import FEWEST_TO_LOCATE, MarkerLayout
+from latentmotion.motion.matching import point_name
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.travel import floor_axes
 from latentmotion.motion.units import measure_of
@@ -40,7 +41,7 @@ class Body:
         """The skeleton or body markers, if any, in a few frames of some clips in the layout of `like`."""
         if not like.channels:
             return None
-        points = find_points(like.channels, like.units or [""] * len(like.channels))
+        points = find_points(like)
         joints = JointLayout.fit(like, samples) if like.skeleton else None
         if not joints:
             return cls._of_markers(like, samples, points)
@@ -70,9 +71,7 @@ class Body:
 
     def names(self, channels: Sequence[str]) -> list[str]:
         """Of the features."""
-        points = [
-            f"{channels[x][:-1].rstrip('_ .:-')}_body_{axis}" for x, _, _ in self.points for axis in "xyz"
-        ]
+        points = [f"{point_name(channels[x])}_body_{axis}" for x, _, _ in self.points for axis in "xyz"]
         return [*(self.layout.names if isinstance(self.layout, JointLayout) else ()), *points, *TRAVEL_NAMES]
 
     def features_by_column(self, like: Recording) -> dict[int, list[int]]:

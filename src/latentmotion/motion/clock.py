@@ -10,7 +10,7 @@ from latentmotion.errors import InputError
 # A pause counts as at most this many seconds, so that a leap in the stamps cannot ask for endless steps.
 LONGEST_PAUSE = 5.0
 # Many exporters round their stamps to milliseconds.
-_STAMP_ROUNDING = 1.001e-3
+STAMP_ROUNDING = 1.001e-3
 _SHORTEST_INTERVAL = 2.0**-10
 
 
@@ -50,5 +50,5 @@ class Clock:
             )
         intervals = np.minimum(intervals, np.ceil(LONGEST_PAUSE * rate))
         whole = np.rint(intervals)
-        is_even = np.abs(intervals - whole) <= min(_STAMP_ROUNDING * rate, 0.5)
+        is_even = np.abs(intervals - whole) <= min(STAMP_ROUNDING * rate, 0.5)
         return np.maximum(np.where(is_even, whole, intervals), _SHORTEST_INTERVAL)

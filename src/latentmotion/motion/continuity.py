@@ -8,11 +8,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from latentmotion.motion.gaps import Row, Rows, first_known, hold_last
-from latentmotion.motion.matching import channel_groups
+from latentmotion.motion.matching import QUATERNION_SUFFIXES, channel_groups
 from latentmotion.motion.rotations import continuous_quaternions
 from latentmotion.motion.units import measure_of
-
-QUATERNION_SUFFIXES = ("qw", "qx", "qy", "qz")
 
 
 def unwrap(angles: Rows, before: Row, turn: Row | float = 2 * np.pi) -> tuple[Rows, Row]:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.motion.continuity import QUATERNION_SUFFIXES
-from latentmotion.motion.matching import channel_groups
+from latentmotion.motion.matching import AXES, QUATERNION_SUFFIXES, channel_groups
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.travel import Headings, floor_axes
 
@@ -31,7 +30,7 @@ class Directions:
     def find(cls, like: Recording, taken: Collection[int], up: str) -> Directions | None:
         """Those that are named after a point or joint of the body, and are not `taken` by its features."""
         channels, (first, second, vertical) = like.channels or (), floor_axes(up)
-        vectors = list(zip(*channel_groups(channels, ("x", "y", "z")), strict=True))
+        vectors = list(zip(*channel_groups(channels, AXES), strict=True))
         owners = {stem for stem, columns in vectors if columns[0] in taken}
         owners |= {name.casefold() for name in like.skeleton.names} if like.skeleton else set()
         found = [

@@ -15,7 +15,7 @@ from latentmotion.motion.body_tracker import BodyTracker, Features, Values
 from latentmotion.motion.continuity import Continuity
 from latentmotion.motion.directions import Directions
 from latentmotion.motion.gaps import Row, Rows, first_known, hold_last
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, units_of
 from latentmotion.motion.spread import VarianceMap
 from latentmotion.motion.travel import Headings, Seconds
 from latentmotion.motion.units import BODY_UNIT
@@ -46,7 +46,7 @@ class FeatureMap:
         """Learn from a few frames of each clip, all in the order and units of `layout`."""
         n_channels = layout.values.shape[1]
         channels = tuple(layout.channels or (f"x{i}" for i in range(n_channels)))
-        units = tuple(layout.units or [""] * n_channels)
+        units = tuple(units_of(layout))
         found = Body.detect(layout, samples) if body else None
         taken = found.features_by_column(layout) if found else {}
         plain = np.setdiff1d(np.arange(n_channels), list(taken))

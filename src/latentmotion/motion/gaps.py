@@ -20,6 +20,12 @@ def range_of(rows: Rows) -> Row:
     return np.fmax.reduce(rows) - np.fmin.reduce(rows)
 
 
+def mean_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Like `np.nanmean`, but silent where nothing is known."""
+    counts = (~np.isnan(values)).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
+
+
 def hold_last(rows: Rows, before: Row) -> Rows:
     """Each NaN replaced by the last value above it, or by `before`. Rows without a gap are not copied."""
     if not has_gaps(rows):

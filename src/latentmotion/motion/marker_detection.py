@@ -10,7 +10,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.distance import pdist
 
-from latentmotion.motion.matching import channel_groups
+from latentmotion.motion.gaps import mean_known
+from latentmotion.motion.matching import AXES, channel_groups
+from latentmotion.motion.recording import Recording, units_of
 from latentmotion.motion.units import measure_of
 
 Points = Float[np.ndarray, "time point 3"]
@@ -26,22 +28,16 @@ _CHEST = re.compile(r"neck|chest|shoulder|stern|clav|acrom|strn|[lr]sho|c7", re.
 _HIPS = re.compile(r"hip|pelvis|waist|sacr|[ap]sis|[lr][ap]si|[lr][fb]wt", re.IGNORECASE)
 
 
-def find_points(channels: Sequence[str], units: Sequence[str]) -> Int[np.ndarray, "point 3"]:
+def find_points(clip: Recording) -> Int[np.ndarray, "point 3"]:
     """The columns of the triples `Name_x`, `Name_y`, `Name_z` in the commonest unit that may be a length."""
-    found = []
-    for name, columns in zip(*channel_groups(channels, ("x", "y", "z")), strict=True):
+    found, units = [], units_of(clip)
+    for name, columns in zip(*channel_groups(clip.channels or (), AXES), strict=True):
         unit, *others = {units[column] for column in columns}
         if not others and (measure_of(unit)[0] == "length" if unit else not _NOT_A_PLACE.search(name)):
             found.append((unit, columns))
     counts = Counter(unit for unit, _ in found)
     commonest = max(counts, key=lambda unit: (bool(unit), counts[unit]), default="")
     return np.array([columns for unit, columns in found if unit == commonest], dtype=int).reshape(-1, 3)
-
-
-def mean_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Like `np.nanmean`, but silent where nothing is known."""
-    counts = (~np.isnan(values)).sum(axis=axis)
-    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
 
 
 class Rigidity:

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.motion.marker_detection import Points, Rigidity, mean_known
+from latentmotion.motion.gaps import mean_known
+from latentmotion.motion.marker_detection import Points, Rigidity
 from latentmotion.motion.travel import Places
 
 FEWEST_TO_LOCATE = 3

@@ -14,6 +14,7 @@ from latentmotion.messages import listed
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.units import factor_between
 
+AXES, QUATERNION_SUFFIXES = ("x", "y", "z"), ("qw", "qx", "qy", "qz")
 _BEFORE_SUFFIX = re.compile(r"[ .:-]|(?<=[a-z0-9])(?=[XYZ]$)")
 
 
@@ -92,12 +93,21 @@ def column_of(channel: str | int, names: Sequence[str]) -> int:
 def channel_groups(channels: Sequence[str], suffixes: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The stems that have a channel with every suffix, and those channels' columns.
 
-    `Hip_x`, `hip.x`, `Hip X` and `HipX` all have the suffix "x".
+    `Hip_x`, `hip.x`, `Hip X` and `HipX` all have the suffix "x". Stems are in lower case, unless that would
+    make two of them one.
     """
+    plain = [_BEFORE_SUFFIX.sub("_", name.strip()).casefold() for name in channels]
+    alike = Counter(plain)
     found: dict[str, list[int]] = {}
-    for column, name in enumerate(channels):
-        stem, _, suffix = _BEFORE_SUFFIX.sub("_", name.strip()).casefold().rpartition("_")
+    for column, name in enumerate(plain):
+        stem, _, suffix = name.rpartition("_")
         if suffix in suffixes:
+            stem = stem if alike[name] == 1 else channels[column].strip()[: -len(suffix)]
             found.setdefault(stem, [-1] * len(suffixes))[suffixes.index(suffix)] = column
     whole = {stem: columns for stem, columns in found.items() if -1 not in columns}
     return list(whole), np.array(list(whole.values()), dtype=int).reshape(-1, len(suffixes))
+
+
+def point_name(channel: str) -> str:
+    """`Hip` for `Hip_x`, in any of those spellings."""
+    return channel.strip()[:-1].rstrip("_ .:-")

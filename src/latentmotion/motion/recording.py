@@ -111,3 +111,13 @@ class Recording:
         known = {field: getattr(self, field) for field in ("rate", "label", "group", "source")}
         details = "".join(f", {field}={value!r}" for field, value in known.items() if value is not None)
         return f"Recording({len(self)} frames × {self.values.shape[1]} channels{details})"
+
+
+def names_of(recording: Recording) -> list[str]:
+    """The channels' names, made up where the recording has none."""
+    return list(recording.channels or (f"channel{i + 1}" for i in range(recording.values.shape[1])))
+
+
+def units_of(recording: Recording) -> list[str]:
+    """The channels' units, with "" where they are unknown."""
+    return list(recording.units or [""] * recording.values.shape[1])

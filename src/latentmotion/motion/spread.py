@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Float
 
 from latentmotion.motion.body import Body
+from latentmotion.motion.gaps import mean_known
 from latentmotion.motion.joint_layout import JointLayout
 from latentmotion.motion.kinematics import Rig
-from latentmotion.motion.marker_detection import mean_known
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import wrap
 from latentmotion.motion.travel import floor_axes

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from latentmotion.core.encoder import Encoder
 from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.errors import InputError
-from latentmotion.motion.marker_detection import mean_known
+from latentmotion.motion.gaps import mean_known
 from latentmotion.motion.recording import Recording
 from latentmotion.tasks.forecasting.forecaster import Forecaster
 from latentmotion.tasks.motion_model import MotionModel

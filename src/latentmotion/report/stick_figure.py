@@ -11,8 +11,10 @@ from jaxtyping import Float
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
+from latentmotion.motion.gaps import mean_known
 from latentmotion.motion.kinematics import Rig
-from latentmotion.motion.marker_detection import MOST_MARKERS, Rigidity, find_points, find_up, mean_known
+from latentmotion.motion.marker_detection import MOST_MARKERS, Rigidity, find_points, find_up
+from latentmotion.motion.matching import point_name
 from latentmotion.motion.recording import Recording
 
 Places = Float[np.ndarray, "*batch points 3"]
@@ -22,7 +24,6 @@ _FEWEST_POINTS = 3
 # Two markers further apart than this share of the body are on no one limb, however steady their distance.
 _LONGEST_LINK = 0.35
 _LEFT = re.compile(r"left|(?<![a-z])l(?![a-z])|^l")
-_AXIS_SUFFIX = re.compile(r"[ _.:-]?[xX]$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,8 @@ def _points_of(clip: Recording) -> tuple[list[str], Callable[[np.ndarray], Place
         rig = Rig.of(clip)
         if len(rig.turned) or (rig.point_columns >= 0).any() or (rig.translation_columns >= 0).any():
             return list(clip.skeleton.names), rig.positions
-    channels = clip.channels or ()
-    columns = find_points(channels, clip.units or [""] * len(channels))
-    names = [_AXIS_SUFFIX.sub("", channels[column]) for column in columns[:, 0]]
+    channels, columns = clip.channels or (), find_points(clip)
+    names = [point_name(channels[column]) for column in columns[:, 0]]
     return names, lambda values: values[..., columns]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from latentmotion.errors import InputError
 from latentmotion.io.arrays.variables import from_variables
 from latentmotion.io.atomic import replacing
+from latentmotion.messages import quoted
 from latentmotion.motion.recording import Recording
 
 _DAMAGE = (
@@ -65,9 +66,7 @@ def _undamaged(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(
-            f"{path}: is damaged or not a NumPy file ({str(error).partition(chr(10))[0][:80]})"
-        ) from error
+        raise InputError(f"{path}: is damaged or not a NumPy file ({quoted(error)})") from error
 
 
 def write_npy(path: Path, recording: Recording) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.names import distinct, units_of
+from latentmotion.io.names import distinct
 from latentmotion.io.resampling import clock_of, sample_at
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, units_of
 
 
 def join_on_time(parts: Sequence[Recording], names: Sequence[str]) -> Recording:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from latentmotion.errors import InputError
-from latentmotion.io.names import units_of
 from latentmotion.io.options import ReadOptions, Selection
 from latentmotion.io.unit_names import spell_unit
 from latentmotion.messages import listed, quoted, warn
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.matching import QUATERNION_SUFFIXES, channel_groups
+from latentmotion.motion.recording import Recording, units_of
 
 _AXIS = re.compile(r"_(?:[rtq]?[xyz]|qw)$")
 
@@ -47,10 +47,10 @@ def with_rate(recording: Recording, rate: float | None) -> Recording:
 
 def _with_units(recording: Recording, given: str | Mapping[str, str]) -> Recording:
     units = units_of(recording)
+    quaternions = set(channel_groups(recording.channels or (), QUATERNION_SUFFIXES)[1].flat)
     for term, unit in ({"*": given} if isinstance(given, str) else given).items():
         for column in select(recording, term):
-            is_quaternion = recording.channels and re.search(r"_q[wxyz]$", recording.channels[column])
-            if not units[column] and not is_quaternion:
+            if not units[column] and column not in quaternions:
                 units[column] = spell_unit(unit)
     return recording.replace(units=units)
 

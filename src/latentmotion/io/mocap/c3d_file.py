@@ -19,7 +19,7 @@ from latentmotion.io.text import decode_text
 BLOCK = 512
 _INTEL, _DEC, _MIPS = 84, 85, 86
 _MAGIC = 80
-_LONGEST_SHORT_COUNT = 65535
+LONGEST_SHORT_COUNT = 65535
 
 
 class C3dFile:
@@ -113,18 +113,18 @@ class C3dFile:
 
     def _frame_span(self) -> tuple[int, float | None]:
         """The first frame's number, and the count of frames if it is stated. The header's ends at 65,535."""
-        if self._last != _LONGEST_SHORT_COUNT and self._last >= self._first - 1:
+        if self._last != LONGEST_SHORT_COUNT and self._last >= self._first - 1:
             short = self._last - self._first + 1
         else:
             short = None
         ends = [self.numbers(f"TRIAL:ACTUAL_{end}_FIELD", unsigned=True) for end in ("START", "END")]
         if all(len(words) == 2 and np.isfinite(words).all() for words in ends):
             first, last = (int(low + 65536 * high) for low, high in ends)
-            if last > _LONGEST_SHORT_COUNT and last >= first:
+            if last > LONGEST_SHORT_COUNT and last >= first:
                 return first, last - first + 1
         for name in ("POINT:LONG_FRAMES", "POINT:FRAMES"):
             for count in self.numbers(name, unsigned=True)[:1]:
-                if count > _LONGEST_SHORT_COUNT:
+                if count > LONGEST_SHORT_COUNT:
                     return self._first, count
         return self._first, short
 

@@ -13,14 +13,13 @@ from latentmotion.io.checks import lacks_rate
 from latentmotion.io.clock import with_lost_frames_as_gaps
 from latentmotion.io.markers import point_columns
 from latentmotion.io.mocap.c3d import POINT_KINDS
-from latentmotion.io.names import names_of, units_of
+from latentmotion.io.mocap.c3d_file import LONGEST_SHORT_COUNT
 from latentmotion.messages import quoted
 from latentmotion.motion.kinematics import as_points, turning_rig
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, names_of, units_of
 from latentmotion.motion.units import measure_of
 
 _LIST_LENGTH = 255
-_LONGEST_SHORT_COUNT = 65535
 
 
 def write_c3d(path: Path, recording: Recording) -> None:
@@ -90,7 +89,7 @@ def _set_list(file: ezc3d.c3d, group: str, name: str, entries: list[str]) -> Non
 
 def _set_frame_span(file: ezc3d.c3d, recording: Recording) -> None:
     start = 0 if recording.times is None else round(recording.times[0] * (recording.rate or 0))
-    if 0 < start < _LONGEST_SHORT_COUNT - len(recording):
+    if 0 < start < LONGEST_SHORT_COUNT - len(recording):
         file["header"]["points"]["first_frame"] = start
-    if len(recording) >= _LONGEST_SHORT_COUNT:
+    if len(recording) >= LONGEST_SHORT_COUNT:
         file.add_parameter("POINT", "LONG_FRAMES", [float(len(recording))])

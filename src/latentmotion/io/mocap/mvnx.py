@@ -14,6 +14,7 @@ from latentmotion.io.mocap.mvnx_body import LINKS, SEGMENTS, TIPS, JointAngles, 
 from latentmotion.io.mocap.mvnx_parser import Frame, MvnxParser
 from latentmotion.io.mocap.rows import on_frame_grid, parse_rows
 from latentmotion.io.names import distinct
+from latentmotion.motion.matching import AXES, QUATERNION_SUFFIXES
 from latentmotion.motion.recording import Recording
 from latentmotion.motion.rotations import quaternion_to_matrix
 from latentmotion.motion.skeleton import END_SUFFIX, Joint, Skeleton
@@ -30,19 +31,19 @@ class _Layout(NamedTuple):
     unit: str
 
 
-_VECTOR, _ANGLES, _QUATERNION = ("x", "y", "z"), ("rx", "ry", "rz"), ("qw", "qx", "qy", "qz")
+_ANGLES = ("rx", "ry", "rz")
 _LAYOUTS = {
-    "position": _Layout("segment", "", _VECTOR, "m"),
-    "orientation": _Layout("segment", "", _QUATERNION, ""),
-    "velocity": _Layout("segment", "velocity_", _VECTOR, "m/s"),
-    "acceleration": _Layout("segment", "acceleration_", _VECTOR, "m/s^2"),
-    "angularvelocity": _Layout("segment", "angularVelocity_", _VECTOR, "rad/s"),
-    "angularacceleration": _Layout("segment", "angularAcceleration_", _VECTOR, "rad/s^2"),
-    "sensoracceleration": _Layout("sensor", "sensorAcceleration_", _VECTOR, "m/s^2"),
-    "sensorfreeacceleration": _Layout("sensor", "sensorFreeAcceleration_", _VECTOR, "m/s^2"),
-    "sensorangularvelocity": _Layout("sensor", "sensorAngularVelocity_", _VECTOR, "rad/s"),
-    "sensormagneticfield": _Layout("sensor", "sensorMagneticField_", _VECTOR, ""),
-    "sensororientation": _Layout("sensor", "sensor_", _QUATERNION, ""),
+    "position": _Layout("segment", "", AXES, "m"),
+    "orientation": _Layout("segment", "", QUATERNION_SUFFIXES, ""),
+    "velocity": _Layout("segment", "velocity_", AXES, "m/s"),
+    "acceleration": _Layout("segment", "acceleration_", AXES, "m/s^2"),
+    "angularvelocity": _Layout("segment", "angularVelocity_", AXES, "rad/s"),
+    "angularacceleration": _Layout("segment", "angularAcceleration_", AXES, "rad/s^2"),
+    "sensoracceleration": _Layout("sensor", "sensorAcceleration_", AXES, "m/s^2"),
+    "sensorfreeacceleration": _Layout("sensor", "sensorFreeAcceleration_", AXES, "m/s^2"),
+    "sensorangularvelocity": _Layout("sensor", "sensorAngularVelocity_", AXES, "rad/s"),
+    "sensormagneticfield": _Layout("sensor", "sensorMagneticField_", AXES, ""),
+    "sensororientation": _Layout("sensor", "sensor_", QUATERNION_SUFFIXES, ""),
     "jointangle": _Layout("joint", "", _ANGLES, "deg"),
     "jointanglexzy": _Layout("joint", "XZY_", _ANGLES, "deg"),
     "jointangleergo": _Layout("ergonomicJointAngle", "", _ANGLES, "deg"),
@@ -141,7 +142,7 @@ class _Table:
     def _describe(self, part: str) -> list[tuple[str, str]]:
         """The name and unit of each channel."""
         if part.startswith("root"):
-            root = mvnx_body.root_joint(self._segments[0], (0, 0, 0))
+            root = mvnx_body.root_joint(self._segments[0])
             return (
                 [(n, "m") for n in root.translation]
                 if "position" in part
@@ -191,7 +192,7 @@ class _Table:
         if offsets is None:
             return Skeleton.of_points(self._segments, unit="m") if "position" in self._parts else None
         names = [self._segments[0], *(link.child for link in self._tree)]
-        joints = [mvnx_body.root_joint(names[0], (0, 0, 0))]
+        joints = [mvnx_body.root_joint(names[0])]
         for link, offset in zip(self._tree, offsets, strict=True):
             joints.append(mvnx_body.angle_joint(link, names.index(link.parent), offset))
         if not turns:

@@ -68,12 +68,9 @@ def _signs(segment: str) -> tuple[int, int, int]:
     return (flexion, 1, -1) if segment.startswith("Left") else (-1, 1, 1)
 
 
-def root_joint(segment: str, offset: Sequence[float]) -> Joint:
-    rotation, translation = (
-        [f"{segment}_q{axis}" for axis in "wxyz"],
-        [f"{segment}_t{axis}" for axis in "xyz"],
-    )
-    return Joint(segment, -1, offset, QUATERNION, rotation, translation)
+def root_joint(segment: str) -> Joint:
+    rotation = [f"{segment}_q{axis}" for axis in "wxyz"]
+    return Joint(segment, order=QUATERNION, rotation=rotation, translation=[f"{segment}_t{a}" for a in "xyz"])
 
 
 def angle_joint(link: Link, parent: int, offset: Sequence[float]) -> Joint:

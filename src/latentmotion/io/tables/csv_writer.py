@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from latentmotion.io.names import escape, is_formula, names_of, units_of
+from latentmotion.io.names import escape, is_formula
 from latentmotion.io.tables.columns import Role, hinted_clock, role_of
 from latentmotion.io.tables.numbers import is_word
 from latentmotion.io.text import write_text
 from latentmotion.io.unit_names import known_unit, split_unit
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, names_of, units_of
 
 
 def format_rows(values: np.ndarray, separator: str) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from latentmotion.io.checks import check_declared, lacks_rate
-from latentmotion.io.names import escape, names_of, unescape, units_of
+from latentmotion.io.names import escape, unescape
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
@@ -14,7 +14,7 @@ from latentmotion.io.tables.csv_writer import format_rows
 from latentmotion.io.tables.numbers import header_number, is_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.text import write_text
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, names_of, units_of
 from latentmotion.motion.units import factor_between
 
 _VECTORS = {

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from latentmotion.io.checks import check_declared
-from latentmotion.io.names import spread_names
+from latentmotion.io.names import spread_names, without_subject
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
@@ -41,12 +41,8 @@ def read(sheet: Sheet, top: int, options: ReadOptions) -> Recording:
 def _columns(file: str, rows: list[list[str]], stated: dict[str, str]) -> list[Column]:
     types, names, kinds, axes = rows
     types, names = spread_names(types), spread_names(names)
-    # A skeleton is named after its person, and would not match other people's takes.
-    people = {
-        name.partition(":")[0] for kind, name in zip(types, names, strict=False) if kind.lower() == "bone"
-    }
-    if len(people) == 1:
-        names = [name.removeprefix(f"{min(people)}:") for name in names]
+    bones = [name for kind, name in zip(types, names, strict=False) if kind.lower() == "bone"]
+    names = without_subject(names, bones)
     length = spell_unit(stated.get("length units", ""))
     turning = ("q", "") if stated.get("rotation type", "quaternion").lower() == "quaternion" else ("r", "deg")
     prefixes = {"position": ("", length), "rotation": turning}

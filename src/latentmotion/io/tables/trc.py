@@ -7,7 +7,7 @@ import numpy as np
 from latentmotion.errors import InputError
 from latentmotion.io.checks import check_declared, lacks_rate
 from latentmotion.io.markers import point_columns, without_zeroed_markers
-from latentmotion.io.names import escape, names_of, unescape, units_of
+from latentmotion.io.names import escape, unescape
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column
@@ -17,7 +17,7 @@ from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.io.text import write_text
 from latentmotion.io.unit_names import spell_unit
 from latentmotion.messages import listed, warn
-from latentmotion.motion.recording import Recording
+from latentmotion.motion.recording import Recording, names_of, units_of
 from latentmotion.motion.units import factor_between, measure_of
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"

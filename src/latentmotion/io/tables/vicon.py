@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.names import channel_name, spread_names
+from latentmotion.io.names import channel_name, spread_names, without_subject
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
@@ -69,7 +69,8 @@ def _read_section(section: Sheet) -> Recording:
     n_counters = 2 if width > 1 and components[1].lower().replace(" ", "") == "subframe" else 1
     has_units = header + 1 < len(section) and not section.cells(header + 1)[0]
     units = section.cells(header + 1, width) if has_units else [""] * width
-    names = _without_subject(spread_names(section.cells(header - 1, width)[:width]))
+    names = spread_names(section.cells(header - 1, width)[:width])
+    names = without_subject(names, names)
     columns = [
         Column(i, channel_name(names[i], components[i]), spell_unit(units[i]))
         for i in range(n_counters, width)
@@ -81,9 +82,3 @@ def _read_section(section: Sheet) -> Recording:
     return with_clock(
         recording, body, ((counters[:, 0] - 1) * (subframes.max() + 1) + subframes) / rate, rate
     )
-
-
-def _without_subject(names: list[str]) -> list[str]:
-    """`Anna:LASI` as `LASI` where Anna is alone in the take, so that it matches other people's takes."""
-    subjects = {name.partition(":")[0] for name in names if ":" in name}
-    return [name.split(":", 1)[-1] for name in names] if len(subjects) == 1 else names

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from latentmotion.core.estimator import check_count
 from latentmotion.core.inputs import as_table
 from latentmotion.errors import InputError
+from latentmotion.io.clock import rate_of
 from latentmotion.motion.matching import column_of
 from latentmotion.motion.recording import Recording
 from latentmotion.report.labels import ACCENT, INK, MUTED, channel_title
@@ -89,7 +90,7 @@ def forecast(
     n_samples = check_count("n_samples", n_samples, least=0)
     mean, std = (part[0, :, column] for part in parts.forecaster.predict([clip[:seen]], return_std=True))
     (times, across), values = _clock(clip), clip.values[:, column]
-    coming = times[seen - 1] + np.arange(len(mean) + 1) / (clip.rate or _rate_of(times))
+    coming = times[seen - 1] + np.arange(len(mean) + 1) / (clip.rate or rate_of(times) or 1)
     ax, last = axes_or_new(ax), values[seen - 1]
     mean, std = np.r_[last, mean], np.r_[0, std]
     entries: dict[str, Artist] = {"seen": ax.plot(times[:seen], values[:seen], color=INK)[0]}
@@ -131,10 +132,6 @@ def _column(clip: Recording, channel: int | str | None) -> int:
 
 def _clock(clip: Recording) -> tuple[np.ndarray, str]:
     return (np.arange(len(clip)), "frame") if clip.times is None else (clip.times, "time (s)")
-
-
-def _rate_of(times: np.ndarray) -> float:
-    return 1 / float(np.median(np.diff(times))) if len(times) > 1 else 1.0
 
 
 def _band(ax: Axes, across: np.ndarray, mean: np.ndarray, std: np.ndarray, name: str) -> dict[str, Artist]:
