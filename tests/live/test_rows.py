@@ -22,6 +22,10 @@ def frames(text, like=LIKE, counts=None):
         "1,5 2\n3 nan\n",
         "1,5;2\n3;\n",
         "1.5\t2\n3\t\n",
+        "1.5,2,\n3,,\n",
+        "knee,left hip,\n1.5,2,\n3,,\n",
+        "# left hip,knee\n2,1.5\n,3\n",
+        "# today: knee,left hip\n1.5,2\n3,\n",
         'frame,"Left Hip",other,KNEE (deg)\n0,2,x,1.5\n1,,y,3\n',
     ],
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -32,6 +32,26 @@ def _separator(line: str, width: int) -> str:
     return "," if "," in line and not has_decimal_commas else " "
 
 
+def _rows(lines: Iterable[str], like: Recording) -> Iterator[tuple[int, str]]:
+    """Numbered lines without blanks and comments. NumPy writes a header as a comment, which counts."""
+    awaits_header = like.channels is not None
+    for number, line in enumerate(lines, 1):
+        if line.startswith("#"):
+            line = line[1:] if awaits_header and _is_header(line[1:], like.channels or ()) else ""
+        if line.strip():
+            awaits_header = False
+            yield number, line
+
+
+def _is_header(comment: str, channels: Sequence[str]) -> bool:
+    """Whether it holds every channel's name, and no other words than those of known columns."""
+    cells = comment.split(_separator(comment, 0).strip() or None)
+    names = {
+        split_unit(cell.strip())[0].casefold() for cell in cells if role_of(cell.strip()) is Role.CHANNEL
+    }
+    return names == {name.casefold() for name in channels}
+
+
 class RowReader:
     """Rows of numbers in the model's channels, or in any order under a header that names them.
 
@@ -42,7 +62,7 @@ class RowReader:
     """
 
     def __init__(self, lines: Iterable[str], like: Recording) -> None:
-        self._lines = ((n, line) for n, line in enumerate(lines, 1) if line.strip() and line[0] != "#")
+        self._lines = _rows(lines, like)
         self.like = like
         self._first = next(self._lines, None)
         if self._first is None:
@@ -74,10 +94,12 @@ class RowReader:
         return None if number is None or math.isinf(number) else number
 
     def _check_width(self, cells: list[str], place: str) -> None:
-        if len(cells) != self._width:
+        """Firmware often prints a separator after every number."""
+        if len(cells) < self._width or "".join(cells[self._width :]).strip():
             raise InputError(f"{place}: the row has {len(cells)} cells, where {self._width} are needed")
 
     def _read_header(self, cells: list[str], place: str) -> None:
+        cells = cells if cells[-1].strip() else cells[:-1]
         self._width = len(cells)
         named = [split_unit(unescape(cell.strip())) for cell in cells]
         roles = [role_of(cell) for cell in cells]
