@@ -215,3 +215,16 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path_factory, suffix, edi
         assert all(clip.values.size for clip in read_all(path))
     except lm.InputError as error:
         assert path.name in str(error) and "\n" not in str(error)
+
+
+def test_what_has_an_entry_per_frame_is_cut_by_the_lengths_too(tmp_path):
+    times, labels = np.r_[0:4, 0:3] / 50, list("aabbccd")
+    np.savez(tmp_path / "a.npz", X=np.ones((7, 2)), lengths=[4, 3], times=times, labels=labels)
+    clips = read_all(tmp_path / "a.npz")
+    assert [(clip.rate, "".join(clip.frame_labels)) for clip in clips] == [(50, "aabb"), (50, "ccd")]
+
+
+def test_labels_that_fit_nothing_are_reported(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.ones((4, 9, 5)), labels=list("abc"))
+    with pytest.warns(lm.DataWarning, match="3 entries for 'label' fit no axis"):
+        assert [clip.label for clip in read_all(tmp_path / "a.npz")] == [None] * 4

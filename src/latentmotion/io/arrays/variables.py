@@ -1,6 +1,7 @@
 """Named arrays, as NumPy and MATLAB files hold them, as recordings."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from latentmotion.io.arrays.axes import as_matrices
 from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.clock import rate_of
 from latentmotion.io.names import name_key
-from latentmotion.messages import listed, quoted
+from latentmotion.messages import listed, quoted, warn
 from latentmotion.motion.recording import Recording
 
 _NAMES = {
@@ -27,6 +28,7 @@ _NAMES = {
     "lengths": "lengths",
 }
 _FACT_OF = {name: fact for fact, names in _NAMES.items() for name in names.split()}
+_PER_FRAME = ("times", "label", "frame_labels", "controls")
 
 Variables = Mapping[str, np.ndarray | list[np.ndarray]]
 Facts = dict[str, np.ndarray]
@@ -48,15 +50,36 @@ def from_variables(name: str, variables: Variables, field: str | None, layout: s
     matrices, points = as_matrices(name, array, layout, lengths)
     if any(np.isinf(matrix).any() for matrix in matrices):
         raise InputError(f"{name}: holds an infinite value; NaN marks a gap")
-    if "lengths" in facts and len(matrices) == 1 and is_numeric(facts["lengths"]):
-        ends = np.cumsum(facts["lengths"]).astype(int)
-        if len(ends) and ends[-1] == len(matrices[0]):
-            matrices = np.split(matrices[0], ends[:-1])
     facts = ({"channels": np.array(channels or points)} if channels or points else {}) | facts
-    return [
-        _recording(f"{name}#{index + 1}" if len(matrices) > 1 else name, matrix, facts, index, len(matrices))
-        for index, matrix in enumerate(matrices)
+    pieces = _cut_by_lengths(matrices, facts)
+    recordings = [
+        _recording(f"{name}#{index + 1}" if len(pieces) > 1 else name, matrix, own, index, len(pieces))
+        for index, (matrix, own) in enumerate(pieces)
     ]
+    if field is None:
+        _report_misfits(name, lengths, recordings)
+    return recordings
+
+
+def _cut_by_lengths(matrices: list[np.ndarray], facts: Facts) -> list[tuple[np.ndarray, Facts]]:
+    """Each recording's values and facts. What has an entry per frame is cut where the values are."""
+    lengths, n_frames = facts.get("lengths"), len(matrices[0])
+    if lengths is None or len(matrices) > 1 or not is_numeric(lengths) or lengths.sum() != n_frames:
+        return [(matrix, facts) for matrix in matrices]
+    cut = [fact for fact in _PER_FRAME if len(facts.get(fact, ())) == n_frames]
+    return [
+        (matrices[0][start:stop], facts | {fact: facts[fact][start:stop] for fact in cut})
+        for start, stop in pairwise([0, *np.cumsum(lengths).astype(int)])
+    ]
+
+
+def _report_misfits(name: str, sizes: Mapping[str, int], recordings: list[Recording]) -> None:
+    """A label or name beside the only array was meant for it. `sizes` are those of the facts."""
+    lengths = [len(clip) for clip in recordings]
+    possible = {*lengths, sum(lengths), len(lengths), recordings[0].values.shape[1]}
+    for fact, size in sizes.items():
+        if size not in possible:
+            warn(f"{name}: the {size} entries for {fact!r} fit no axis of the data, and are left out")
 
 
 def _fact_of(key: str, variables: Variables) -> str | None:
