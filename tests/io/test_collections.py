@@ -68,6 +68,27 @@ def test_fields_that_touch_part_at_a_number(folder, name, pattern):
     assert described(lm.read_folder(folder(f"{name}.csv"), pattern=pattern)) == [("walk", "s1", None)]
 
 
+def test_a_label_or_group_is_one_however_each_file_spells_it(folder):
+    by_frame = "a,label\n1.5,WALK\n2.5,run\n"
+    root = folder("Walk_Ann.csv", "walk_ann.txt", "walk _ann.csv", **{"run_bo.csv": by_frame})
+    clips = lm.read_folder(root, pattern="{label}_{group}")
+    assert described(clips) == [("run", "bo", None), *[("walk", "ann", None)] * 3]
+    assert clips[0].frame_labels.tolist() == ["walk", "run"]
+
+
+def test_an_action_may_be_named_like_a_notice(folder):
+    clips = lm.read_folder(folder("copying/1.csv", "write/citation 1.csv", "COPYING", "LICENSE-data.txt"))
+    assert [clip.label for clip in clips] == ["copying", "write"]
+
+
+def test_a_manifests_sequences_in_any_case_and_its_gaps(folder):
+    files = {
+        "data.csv": "seq,a\nA1,1.5\nA1,2\nB1,3\nB1,4\n",
+        "list.csv": "seq,label,rate\na1,walk,50\nb1,NA,NA\n",
+    }
+    assert described(lm.read_folder(folder(**files))) == [("walk", None, 50), (None, None, None)]
+
+
 def test_two_levels_of_folders(folder):
     root = folder("ann/walk/1.csv")
     with pytest.warns(lm.DataWarning, match="'ann' is taken as the label"):

@@ -410,3 +410,18 @@ def test_real_ts_files(data_dir):
     )
     assert (len(motions), motions[0].values.shape, motions[-1].label) == (40, (100, 6), "Badminton")
     assert (len(vowels), min(map(len, vowels)), max(map(len, vowels))) == (270, 7, 26)
+
+
+@pytest.mark.parametrize("hidden", ["0.000", "NULL"])
+@pytest.mark.parametrize("has_clock", [False, True])
+def test_qualisys_markers_get_their_names_and_gaps(tmp_path, hidden, has_clock):
+    lines = ["NO_OF_FRAMES\t2", "FREQUENCY\t200", "DATA_INCLUDED\t3D", "EVENT\tstep\t1\t0.0"]
+    lines += ["MARKER_NAMES\tLASI\tR knee", "TRAJECTORY_TYPES\tMeasured\tMixed"]
+    rows = ["1.5\t0.000\t3\t4\t5\t6", "7\t8\t9" + f"\t{hidden}" * 3]
+    if has_clock:
+        lines.append("Frame\tTime\t" + "".join(f"{name} {a}\t" for name in ("LASI", "R knee") for a in "XYZ"))
+        rows = [f"{i + 1}\t{i / 200}\t{row}" for i, row in enumerate(rows)]
+    (tmp_path / "a.tsv").write_text("\n".join([*lines, *rows, ""]))
+    clip = lm.read(tmp_path / "a.tsv")
+    assert (clip.channels[2:4], set(clip.units), clip.rate) == (("LASI_z", "R knee_x"), {"mm"}, 200)
+    np.testing.assert_array_equal(clip.values, [[1.5, 0, 3, 4, 5, 6], [7, 8, 9, *[np.nan] * 3]])

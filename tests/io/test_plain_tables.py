@@ -37,6 +37,8 @@ SAVED_AS = {
     "separator hint": "sep=;\n" + GERMAN,
     "closing separators": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),
+    "no-break spaces": CLEAN.replace(",", "\u00a0,").replace(" ", "\u00a0"),
+    "lined up with blanks": CLEAN.replace(",,", ",NaN,").replace(",", "   "),
     "upper case": CLEAN.upper(),
     "row of units": CLEAN.replace(" (mm),knee (°),force", ",knee,force\ns,mm,deg,-"),
     "spelt gap": CLEAN.replace(",,", ",#N/A,"),
@@ -109,6 +111,9 @@ def test_a_table_without_names_has_none_and_no_rate(saved, text, values):
         ("a\tb\n1,234\t2\n5,678\t3\n", "line 2: '1,234' may be a decimal or over a thousand"),
         ("time,a\n0,1\n0.1,2\n0.05,3\n", "line 4: the time goes backwards"),
         ("time,a\n0,1\n,2\n0.2,3\n", "line 3: has no value for 'time'"),
+        ("frame,a\n0,1\n1,2\n2,3\n,6\n", "line 5: has no value for 'frame'"),
+        ("a,b\n1,5,2,25\n3,5,4,75\n", "line 1: has 2 names for 4 columns; decimal commas"),
+        ("Sample rate: 1,000 Hz\na\tb\n1.5\t2\n", "line 1: the rate '1,000 Hz' may be"),
         ("a,b\n", "no rows of numbers"),
         ("", "is empty"),
         ("a,b\n1,\0\n", "line 2: .* not text"),
@@ -125,6 +130,17 @@ def test_bad_tables_get_the_file_the_line_and_the_cause(saved, text, message):
         ("Time (ms)", [0, 10, 20], 100),
         ("time_ms", [0, 10, 20], 100),
         ("t_ms", [0, 10, 20], 100),
+        ("time_usec", [0, 5000, 10000], 200),
+        ("time_msec", [0, 0.5, 1], 2000),
+        ("time_ms_since_start", [0, 0.5, 1], 2000),
+        ("time_min", [0, 0.5 / 60, 1 / 60], 2),
+        ("Time (h)", [0, 0.5 / 3600, 1 / 3600], 2),
+        ("time_of_day", [45321, 45321.5, 45322], 2),
+        ("us_time", [0, 0.5, 1], 2),
+        ("timestamp", [45321.5 + i / 864_000 for i in range(3)], 10),
+        ("time", [739000.5 + i / 864_000 for i in range(3)], 10),
+        ("normalized time", [0, 0.5, 1], None),
+        ("time [1/100 s]", [0, 0.5, 1], None),
         ("t", [5, 5.25, 5.5], 4),
         ("timestamp", [1700000000000, 1700000000020, 1700000000040], 50),
         ("time", ["2024-01-01T23:59:59.9", "2024-01-02T00:00:00.0", "2024-01-02T00:00:00.1"], 10),
@@ -134,6 +150,8 @@ def test_bad_tables_get_the_file_the_line_and_the_cause(saved, text, message):
     ],
 )
 def test_clocks_are_not_channels_and_a_rate_is_never_guessed(saved, heading, stamps, rate):
+    if not isinstance(stamps[0], str):
+        stamps = [stamps[0] + i * (stamps[1] - stamps[0]) for i in range(12)]
     clip = lm.read(saved(f"{heading},a\n" + "".join(f"{stamp},{i}.5\n" for i, stamp in enumerate(stamps))))
     assert (clip.channels, clip.rate) == (("a",), rate)
 
@@ -176,6 +194,56 @@ def test_a_time_column_without_a_name_is_pointed_out_and_can_be_chosen(saved):
         assert lm.read(path).values.shape == (20, 2)
     clip = lm.read(path, time_column=1)
     assert (clip.values.shape, clip.rate, clip.channels) == ((20, 1), 10, None)
+
+
+def test_signals_beside_clocks_of_two_rates_are_not_put_on_one(saved):
+    def table(rate):
+        rows = (f"{i / 2000},1.5," + (f"{i / rate},2.5" if i < 40 * rate / 148 else ",") for i in range(300))
+        return saved("X[s],EMG 1,X[s],ACC X\n" + "\n".join(rows))
+
+    with pytest.raises(lm.InputError, match="column 1 is a clock at 2000 Hz, and column 3 one at 148 Hz"):
+        lm.read(table(148))
+    clip = lm.read(table(2000))
+    assert (clip.channels, clip.rate) == (("EMG 1", "ACC X"), 2000)
+
+
+def test_a_counter_that_wraps_shows_lost_frames_and_one_that_goes_back_is_reported(saved):
+    with pytest.warns(lm.DataWarning, match="skips 2 frames"):
+        clip = lm.read(saved("packet,a\n" + "".join(f"{n},0.5\n" for n in (254, 255, 0, 1, 4, 5))), rate=10)
+    assert_allclose(clip.times, [0, 0.1, 0.2, 0.3, 0.6, 0.7])
+    with pytest.warns(lm.DataWarning, match="line 7: the frame number goes back"):
+        lm.read(saved("frame,a\n" + "".join(f"{n % 5},0.5\n" for n in range(10))))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n#####,3\n4,5\n", "line 3: begins like a comment"),
+        ("a,b\n1.5;2;3\n4.5;5;6\n", "line 1: is taken for a title"),
+        ('a\n1.5\n""\n2.5\n', "line 3: an empty row"),
+        ("a,activity,class\n1.5,walk,0\n2.5,walk,1\n", "left out.*'class'"),
+    ],
+)
+def test_no_row_or_column_is_left_out_in_silence(saved, text, message):
+    with pytest.warns(lm.DataWarning, match=message):
+        assert len(lm.read(saved(text))) == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "label", "by_frame"),
+    [
+        (["none", "none"], "none", None),
+        (["1", "1.0"], "1", None),
+        (["NA", "walk", "NaN", "null"], None, ["", "walk", "", "null"]),
+    ],
+)
+def test_a_gap_is_no_action_but_the_null_class_is_one(saved, cells, label, by_frame):
+    clip = lm.read(saved("a,label\n" + "".join(f"0.5,{cell}\n" for cell in cells)))
+    assert (clip.label, by_frame and clip.frame_labels.tolist()) == (label, by_frame)
+
+
+def test_a_rate_in_kilohertz(saved):
+    assert lm.read(saved("Sample rate: 1.5 kHz\na,b\n1,2\n3,4\n")).rate == 1500
 
 
 def test_empty_rows_in_a_run_are_lost_frames(saved):

@@ -34,9 +34,8 @@ def clock_of(recording: Recording) -> tuple[float, Float[np.ndarray, " frames"]]
     if recording.rate is None or recording.times is None or not len(recording):
         raise InputError(f"{recording.name}: has no frame rate, or no frames; give the rate")
     even = recording.times[0] + np.arange(len(recording)) / recording.rate
-    is_rounded = (
-        np.abs(recording.times - even).max() < STAMP_ROUNDING or (np.diff(recording.times) == 0).any()
-    )
+    is_near = np.abs(recording.times - even).max() < STAMP_ROUNDING
+    is_rounded = is_near or (np.diff(recording.times) == 0).any()
     return recording.rate, even if is_rounded and abs(even[-1] - recording.times[-1]) < 1 else recording.times
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
 from latentmotion.errors import InputError
 from latentmotion.io.collection.selection import apply_options, with_rate
+from latentmotion.io.names import in_one_spelling
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.tables.numbers import parse_number
+from latentmotion.io.tables.numbers import parse_rate
 from latentmotion.messages import quoted, warn
 from latentmotion.motion.recording import Recording
 
@@ -43,7 +45,30 @@ def to_recordings(
         key = (entry.sequence, *shared) if "part" in entry.facts else index
         takes.setdefault(None if as_one_take else key, []).append(entry)
     _report_nesting(entries)
-    return [apply_options(_join(parts, options), options) for parts in takes.values()]
+    return _spelt_alike([apply_options(_join(parts, options), options) for parts in takes.values()])
+
+
+def _spelt_alike(recordings: list[Recording]) -> list[Recording]:
+    """`Walk` in one file and `walk` in the others are one action, and likewise for groups."""
+    by_frame = [[] if clip.frame_labels is None else clip.frame_labels.tolist() for clip in recordings]
+    labels = _respellings([*(clip.label for clip in recordings), *chain(*map(dict.fromkeys, by_frame))])
+    groups = _respellings([clip.group for clip in recordings])
+    if not labels and not groups:
+        return recordings
+    return [
+        clip.replace(
+            label=labels.get(clip.label, clip.label),
+            group=groups.get(clip.group, clip.group),
+            frame_labels=[labels.get(label, label) for label in own] or None,
+        )
+        for clip, own in zip(recordings, by_frame, strict=True)
+    ]
+
+
+def _respellings(names: list[object]) -> dict[object, str]:
+    texts = [name for name in names if isinstance(name, str)]
+    usual = in_one_spelling([text.strip() for text in texts])
+    return {text: spelling for text, spelling in zip(texts, usual, strict=True) if text != spelling}
 
 
 def _join(parts: list[Entry], options: ReadOptions) -> Recording:
@@ -69,7 +94,7 @@ def _labelled(entry: Entry) -> Recording:
     known |= {field: value for field, value in stated.items() if value is not None}
     known |= {field: entry.facts[field] for field in stated if field in entry.facts}
     if "rate" in entry.facts:
-        rate = parse_number(entry.facts["rate"].lower().removesuffix("hz"))
+        rate = parse_rate(entry.facts["rate"], str(entry.path))
         if rate is None or not rate > 0:
             raise InputError(
                 f"{entry.path}: its rate is given as {quoted(entry.facts['rate'])}, not as a positive number"

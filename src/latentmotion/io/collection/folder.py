@@ -11,9 +11,8 @@ from latentmotion.io.formats import SUFFIXES
 from latentmotion.io.options import ReadOptions
 from latentmotion.messages import listed, warn
 
-_STRAY_NAME = re.compile(
-    r"\.|~\$|__macosx$|__pycache__$|(readme|licen[cs]e|copying|changelog|citation)\b|thumbs\.db$|.*~$", re.I
-)
+_STRAY_NAME = re.compile(r"\.|~\$|__macosx$|__pycache__$|thumbs\.db$|.*~$", re.I)
+_NOTICE = re.compile(r"readme\b.*|(licen[cs]e|copying|changelog|citation)(\b[^.]*(\.txt|\.cff)?)", re.I)
 _STRAY_SUFFIX = re.compile(
     r"\.(asf|lm|osim|vsk|enf|md|rst|pdf|docx?|rtf|html|png|jpe?g|gif|svg|mp4|avi|mov"
     r"|py|m|r|sh|ipynb|ini|toml|ya?ml|log|bak)",
@@ -53,7 +52,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
     for path in (folder / name for name in names if not _STRAY_NAME.match(name)):
         if path.is_dir():
             yield from _walk(path, above | {folder.resolve()})
-        elif not _STRAY_SUFFIX.fullmatch(path.suffix):
+        elif not _STRAY_SUFFIX.fullmatch(path.suffix) and not _NOTICE.fullmatch(path.name):
             yield path
 
 

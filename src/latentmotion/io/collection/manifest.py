@@ -11,10 +11,11 @@ import numpy as np
 from latentmotion.errors import InputError
 from latentmotion.io.collection.entries import Entry
 from latentmotion.io.formats import opening
-from latentmotion.io.names import in_one_spelling, name_key
+from latentmotion.io.names import name_key
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.columns import Role, chosen_roles, role_of
 from latentmotion.io.tables.dialects import load_sheets
+from latentmotion.io.tables.labels import read_names
 from latentmotion.io.tables.numbers import holds_numbers, is_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet, check_widths
 from latentmotion.messages import listed, warn
@@ -52,17 +53,20 @@ class Manifest:
         if unused := sorted(set(range(len(self.body))).difference(*rows_of)):
             line = self.body.lines[unused[0]]
             warn(f"{self.path}, line {line}: names no recording that was read ({len(unused)} such rows)")
-        texts = {field: in_one_spelling(self.body.texts(column)) for field, column in self.columns.items()}
+        texts = {field: self._cells(field) for field in self.columns}
         pairs = zip(entries, rows_of, strict=True)
         return [self._fill(entry, rows, texts, is_asked_for) if rows else entry for entry, rows in pairs]
 
+    def _cells(self, field: str) -> list[str]:
+        if field not in self.columns:
+            return [""] * len(self.body)
+        return read_names(self.body, self.columns[field], has_gaps=field in ("label", "rate"))
+
     def _match(self, entries: list[Entry]) -> list[list[int]]:
         """The rows of each entry: by the longest tail of its path that is listed, then by its sequence."""
-        files, sequences = (
-            self.body.texts(self.columns[field]) if field in self.columns else [""] * len(self.body)
-            for field in ("file", "sequence")
-        )
+        files = self.body.texts(self.columns["file"]) if "file" in self.columns else [""] * len(self.body)
         files = [str(PurePosixPath(file.replace("\\", "/"))).casefold().lstrip("./") for file in files]
+        sequences = [sequence.casefold() for sequence in self._cells("sequence")]
         by_file: dict[str | None, list[int]] = defaultdict(list)
         by_sequence: dict[tuple[str | None, str], list[int]] = defaultdict(list)
         for row, (file, sequence) in enumerate(zip(files, sequences, strict=True)):
@@ -75,10 +79,12 @@ class Manifest:
             anywhere = defaultdict(list)
             for row, sequence in enumerate(sequences):
                 anywhere[sequence].append(row)
-            return [anywhere[entry.sequence or entry.path.stem] for entry in entries]
+            return [anywhere[(entry.sequence or entry.path.stem).casefold()] for entry in entries]
         is_by_sequence = any(sequences)
         return [
-            by_sequence[name, entry.sequence] if entry.sequence and is_by_sequence else by_file[name]
+            by_sequence[name, entry.sequence.casefold()]
+            if entry.sequence and is_by_sequence
+            else by_file[name]
             for entry, name in zip(entries, names, strict=True)
         ]
 

@@ -44,8 +44,21 @@ def with_clock(recording: Recording, body: Sheet, times: np.ndarray, rate: float
 
 def with_counter(recording: Recording, body: Sheet, counts: np.ndarray, rate: float | None) -> Recording:
     """The recording with the times that a frame counter gives, if there is a rate and the counter rises."""
+    counts = _unwrapped(counts)
     steps = np.diff(counts)
+    if (steps < 0).any():
+        warn(
+            f"{body.place(int((steps < 0).argmax()) + 1)}: the frame number goes back, but the rows are read "
+            "in their order as one take; a table of takes needs a sequence_column"
+        )
     if rate is None or not len(steps) or not (steps > 0).all():
         return recording.replace(rate=rate)
     frames = (counts - counts[0]) / np.sort(steps)[(len(steps) - 1) // 4]
     return with_clock(recording, body, frames / rate, rate)
+
+
+def _unwrapped(counts: np.ndarray) -> np.ndarray:
+    """A device's counter of 8, 16 or 32 bits runs on where it starts again from zero."""
+    period = counts.max() + 1
+    wraps = period in (2**8, 2**16, 2**32) and (np.diff(counts) < 0).any()
+    return np.unwrap(counts, period=period) if wraps else counts

@@ -33,7 +33,7 @@ class Column:
 SECONDS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _ID = "(?:u?id|no|nr|num|number|name|index|idx)?"
 _TIME = "(?:elapsed|rel|relative|unix|epoch|date|sample|frame)?(?:times?|timestamps?)(?:elapsed)?"
-_TIME_UNIT = "s|secs?|seconds|ms|millis|milliseconds|us|micros|microseconds|ns|nanoseconds"
+_TIME_UNIT = "[mun]?s|[mun]?secs?|(?:milli|micro|nano)?seconds|millis|micros|nanos"
 _ELAPSED = "(?:seconds|millis|milliseconds)(?:elapsed)?"
 # Such a number may name a point or a take; the order of the rows tells which.
 ANY_ID = re.compile("(?:sample|video|segment|window|instance|case|object|body)?id")
@@ -69,10 +69,15 @@ def role_of(heading: str) -> Role:
     return Role.CHANNEL if is_measured else role
 
 
+def words_of(heading: str) -> list[str]:
+    """`captureTime_ms` as capture, time and ms."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-zµμ]+|[A-Z]+(?![a-z])|\d+", heading)]
+
+
 def hinted_clock(heading: str) -> Role | None:
     """The kind of clock that a heading such as `capture_time` or `video_frame` names, if its column rises."""
     name, unit = split_unit(heading)
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
+    words = " ".join(words_of(name))
     if _is_marked(heading) or (unit and unit not in SECONDS):
         return None
     if unit:
@@ -83,14 +88,6 @@ def hinted_clock(heading: str) -> Role | None:
 
 def _is_marked(heading: str) -> bool:
     return heading.startswith("'") and not heading.endswith("'")
-
-
-def time_unit_in(heading: str) -> str:
-    """The unit that a heading such as `time_ms` ends in."""
-    found = re.search(
-        rf"(?:(?<=[\W_])|(?<=time)(?=..)|(?<=stamp)(?=..)|^)({_TIME_UNIT})(?:_?elapsed)?$", heading.lower()
-    )
-    return found[1] if found else ""
 
 
 def chosen_roles(headings: list[str], options: ReadOptions) -> dict[int, Role]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.options import ReadOptions
-from latentmotion.io.tables import captury, deeplabcut, mot, motive, trc, vicon, xsens
+from latentmotion.io.tables import captury, deeplabcut, mot, motive, qualisys, trc, vicon, xsens
 from latentmotion.io.tables.excel import load_workbook
 from latentmotion.io.tables.layout import find_layout
 from latentmotion.io.tables.plain import read_plain
@@ -17,7 +17,7 @@ from latentmotion.motion.recording import Recording
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ".trc", ".mot", ".sto", *_WORKBOOKS)
 # Each has `find_header(sheet)`, which gives a row or None, and `read(sheet, row, options)`.
-_DIALECTS = (trc, mot, motive, vicon, captury, deeplabcut)
+_DIALECTS = (trc, mot, motive, vicon, qualisys, captury, deeplabcut)
 _REQUIRED = {
     ".trc": "a row that begins with 'Frame#'",
     ".mot": "the line 'endheader'",

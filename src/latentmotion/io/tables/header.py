@@ -11,10 +11,10 @@ from latentmotion.io.tables.numbers import is_number, is_word, parse_number
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.io.unit_names import known_unit
 
-COMMENT = re.compile(r" *(?:#(?![A-Z/0]{3})|//|%)[#\t ]?")
+COMMENT = re.compile(r" *(?:#(?![A-Z/0]{3}|n/a)|//|%)[#\t ]?")
 RATE = re.compile(
     r"\W*(?:(?:update|output|sampl(?:e|ing)|frame|data)[ _]?(?:rate|frequency)|rate|frequency|fp?s)"
-    r"\s*(?:[(\[]hz[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)\s*(?:hz|fps)?\s*",
+    r"\s*(?:[(\[]hz[)\]])?[\s:=]+(\d+(?:[.,]\d+)?\s*(?:k?hz|fps)?)\s*",
     re.IGNORECASE,
 )
 _NAME_AND_UNIT = re.compile(r"[^\s,;]+(?:\s[(\[][^)\]]{1,20}[)\]])?")

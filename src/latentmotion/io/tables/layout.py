@@ -1,12 +1,14 @@
 """Where a plain table's preamble, header and body lie."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 from latentmotion.io.checks import NoRecordingError
 from latentmotion.io.tables.header import COMMENT, RATE, Shape, find_header, names_a_clock
-from latentmotion.io.tables.numbers import GAPS, is_number, is_word, parse_number
+from latentmotion.io.tables.numbers import GAPS, is_number, is_word, parse_rate
 from latentmotion.io.tables.sheet import Sheet, check_widths
+from latentmotion.messages import warn
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,10 @@ class Layout:
     @property
     def rate(self) -> float | None:
         """The rate that a line above the table states, such as `// Update Rate: 100.0Hz`."""
-        found = next(filter(None, (RATE.fullmatch(row.strip()[:100]) for row in self.preamble.rows)), None)
-        return parse_number(found[1]) or None if found else None
+        for row, text in enumerate(self.preamble.rows):
+            if found := RATE.fullmatch(text.strip()[:100]):
+                return parse_rate(found[1], self.preamble.place(row)) or None
+        return None
 
 
 def find_layout(sheet: Sheet) -> Layout:
@@ -38,8 +42,33 @@ def find_layout(sheet: Sheet) -> Layout:
     if not body.rows:
         raise NoRecordingError(f"{sheet.name}: holds no rows of numbers")
     width = len(headings) or _width_of(body)
+    if not header and first:
+        _check_title(sheet, first - 1, body, width)
+    if len(body) < len(sheet) - first:
+        _check_comments(sheet[first:], shape)
     padding = [""] * width
     return Layout(sheet[:first], headings or padding, (units + padding)[:width], check_widths(body, width))
+
+
+def _check_title(sheet: Sheet, row: int, body: Sheet, width: int) -> None:
+    """Names straight above a table without a header may have been meant as one."""
+    names = re.split(r"[\t,;|]", sheet.rows[row].strip())
+    is_list = sheet.separator != " " and len(names) > 1 and all(map(is_word, names))
+    if not is_list or COMMENT.match(sheet.rows[row]):
+        return
+    if sheet.separator == "," and width == 2 * len(names) and "." not in "".join(body.sample().rows):
+        raise sheet.error(row, f"has {len(names)} names for {width} columns; decimal commas need quotes")
+    if sheet.lines[row] + 1 == body.lines[0]:
+        warn(f"{sheet.place(row)}: is taken for a title, as it is not a name for each of the {width} columns")
+
+
+def _check_comments(rows: Sheet, shape: Shape) -> None:
+    """A row of data may begin like a comment, with `#1` for a label or `####` for a number."""
+    for row, text in enumerate(rows.rows):
+        cells = rows.filled(row) if COMMENT.match(text) else []
+        if len(cells) == shape.width and any(map(is_number, cells[1:])):
+            warn(f"{rows.place(row)}: begins like a comment, and is left out with any other such rows")
+            return
 
 
 def _shape_of(sample: Sheet) -> Shape:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from latentmotion.errors import InputError
 from latentmotion.io.fast_numbers import NUMBERS_AT_ONCE, RowParser
 from latentmotion.io.tables.sheet import Sheet
 from latentmotion.messages import quoted
@@ -18,6 +19,7 @@ _SPELT = {word: float(word) for word in ("inf", "-inf", "+inf", "infinity", "-in
 _SPELT |= {"true": 1.0, "false": 0.0}
 # Either one and a bit, or over a thousand.
 _TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_ONE_OR_A_THOUSAND = re.compile(r"\d[.,]\d00|10,000")
 # A whole cell that is a number only if the mark is the decimal one.
 _SURELY_DECIMAL = {
     mark: re.compile(
@@ -55,12 +57,23 @@ def parse_number(cell: str, decimal: str | None = None) -> float | None:
         return None
 
 
-def header_number(sheet: Sheet, row: int, cell: str | None) -> float | None:
+def parse_rate(text: str, place: str) -> float | None:
+    """A rate that someone has typed, in hertz; None for a word."""
+    number, factor = re.sub(r"\s*(k?hz|fps)\s*$", "", text.lower()), 1000 if "khz" in text.lower() else 1
+    if factor == 1 and _ONE_OR_A_THOUSAND.fullmatch(number):
+        raise InputError(
+            f"{place}: the rate {quoted(text)} may be a decimal or thousands; write it with no mark"
+        )
+    rate = parse_number(number)
+    return rate and rate * factor
+
+
+def header_number(sheet: Sheet, row: int, cell: str | None, *, is_rate: bool = False) -> float | None:
     """A rate or count that a header states; None if it is left out."""
     if not cell or cell.lower() in GAPS:
         return None
-    # Counts are whole, and a rate with three decimals is far commoner than one with a thousands mark.
-    value = parse_number(cell)
+    # Exporters write rates with three decimals, so only a comma may be a spreadsheet's mark for thousands.
+    value = parse_rate(cell, sheet.place(row)) if "," in cell and is_rate else parse_number(cell)
     if value is None or not 0 <= value < math.inf:
         raise sheet.error(row, f"the header has {quoted(cell)} where a rate or count belongs")
     return value

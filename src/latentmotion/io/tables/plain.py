@@ -12,12 +12,14 @@ from latentmotion.io.tables.numbers import read_numbers
 from latentmotion.io.tables.roles import FEWEST_RISING, describe_columns
 from latentmotion.io.tables.sequences import split_sequences
 from latentmotion.io.tables.sheet import Sheet
-from latentmotion.io.tables.stamps import find_clock
+from latentmotion.io.tables.stamps import check_one_rate, find_clock
 from latentmotion.messages import warn
 from latentmotion.motion.recording import Recording
 
 
 def read_plain(layout: Layout, options: ReadOptions) -> list[Recording]:
+    if options.time_column is None:
+        check_one_rate(layout.body, layout.headings)
     columns, body = describe_columns(layout, options), layout.body
     if not any(column.role in (Role.CHANNEL, Role.POINT) for column in columns) or _is_notes(layout, columns):
         raise NoRecordingError(f"{body.name}: has no column of measurements")
@@ -32,9 +34,8 @@ def _is_notes(layout: Layout, columns: list[Column]) -> bool:
     """Rows such as `Height,180`, or a row for each person, describe takes and are none."""
     roles = [column.role for column in columns]
     is_pairs = not any(layout.headings) and roles == [Role.TEXT, Role.CHANNEL]
-    keys = [c for c in columns if c.role is Role.GROUP or c.name.lower() == "name"] or columns[
-        : int(is_pairs)
-    ]
+    keys = [c for c in columns if c.role is Role.GROUP or c.name.lower() == "name"]
+    keys = columns[:1] if is_pairs else keys
     is_keyed = any(len(set(layout.body.texts(key.index))) == len(layout.body) for key in keys)
     has_clock = any(c.role in (Role.TIME, Role.COUNTER) and c.name for c in columns)
     return is_keyed and not has_clock and (is_pairs or len(layout.body) > 1)

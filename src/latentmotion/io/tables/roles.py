@@ -8,6 +8,7 @@ from latentmotion.errors import InputError
 from latentmotion.io.names import name_key, unescape
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.columns import Column, Role, choices_in, chosen_roles, hinted_clock, role_of
+from latentmotion.io.tables.labels import NULL_CLASSES
 from latentmotion.io.tables.layout import Layout
 from latentmotion.io.tables.numbers import holds_numbers, is_number, parse_number, read_numbers
 from latentmotion.io.tables.sheet import Sheet
@@ -19,34 +20,57 @@ from latentmotion.messages import listed, quoted
 FEWEST_RISING = 10
 _NAMING = (Role.SEQUENCE, Role.FILE, Role.LABEL, Role.GROUP, Role.POINT)
 _CLOCKS = (Role.TIME, Role.COUNTER)
+_WITH_UNITS = (Role.TIME, Role.CONTROL)
 
 
 def describe_columns(layout: Layout, options: ReadOptions) -> list[Column]:
     """The columns that hold anything, each with its role."""
-    body, headings = layout.body, layout.headings
     chosen = _chosen(layout, options)
-    n_levels = next((index for index, heading in enumerate(headings) if heading), 0)
-    head = [body.cells(row) for row in range(min(len(body), FEWEST_RISING))]
-    columns = []
-    for index, is_numeric in enumerate(holds_numbers(body, range(len(headings)))):
-        name, unit = split_unit(headings[index])
-        column = Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
-        if index in chosen:
-            columns.append(replace(column, role=chosen[index], unit=column.unit or "s" * (not name)))
+    columns = [
+        Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
+        for index, (name, unit) in enumerate(map(split_unit, layout.headings))
+    ]
+    roles = _find_roles(layout, [column for column in columns if column.index not in chosen])
+    described = []
+    for column in columns:
+        if column.index in chosen:
+            described.append(
+                replace(column, role=chosen[column.index], unit=column.unit or "s" * (not column.name))
+            )
             continue
-        if index < n_levels:
-            role = _role_of_index(body, column, is_numeric, is_last=index == n_levels - 1)
-        elif is_numeric and not name and not any(headings[1:]):
-            role = Role.CHANNEL
-        else:
-            hint = _hint(headings[index], column, [cells[index] for cells in head])
-            role = _role_by_content(body, column, role_of(headings[index]), hint, is_numeric)
+        role = roles[column.index]
         if role in chosen.values():
             role = None if role in _CLOCKS else Role.TEXT
         # FreeMoCap's measure of its own quality, and often empty.
-        if role and name_key(name) != "reprojectionerror":
-            columns.append(replace(column, role=role))
-    return columns
+        if role and name_key(column.name) != "reprojectionerror":
+            described.append(replace(column, role=role))
+    return described
+
+
+def _find_roles(layout: Layout, columns: list[Column]) -> dict[int, Role | None]:
+    """By each column's index. Those that need a look at all their numbers are read in one pass."""
+    body, headings = layout.body, layout.headings
+    n_levels = next((index for index, heading in enumerate(headings) if heading), 0)
+    is_bare = not any(headings[1:])
+    head = [body.cells(row) for row in range(min(len(body), FEWEST_RISING))]
+    roles: dict[int, Role | None] = {}
+    doubts = []
+    for column, is_numeric in zip(columns, holds_numbers(body, [c.index for c in columns]), strict=True):
+        index = column.index
+        if index < n_levels:
+            roles[index] = _role_of_index(body, column, is_numeric, is_last=index == n_levels - 1)
+        elif is_numeric and not column.name and is_bare:
+            roles[index] = Role.CHANNEL
+        else:
+            role = role_of(headings[index])
+            column = replace(column, role=Role.CHANNEL if column.unit and role not in _WITH_UNITS else role)
+            hint = _hint(headings[index], column, [cells[index] for cells in head])
+            roles[index] = _evident_role(body, column, hint, is_numeric, head[0][index])
+            doubts += [] if roles[index] else [(column, hint)]
+    table = read_numbers(body, [column.index for column, _ in doubts]).T if doubts else []
+    for (column, hint), values in zip(doubts, table, strict=True):
+        roles[column.index] = _role_by_values(column, hint, values)
+    return roles
 
 
 def _chosen(layout: Layout, options: ReadOptions) -> dict[int, Role]:
@@ -87,22 +111,25 @@ def _hint(heading: str, column: Column, firsts: list[str]) -> Role | None:
     return hint if len(numbers) == FEWEST_RISING and (np.diff(numbers) > 0).all() else None
 
 
-def _role_by_content(
-    body: Sheet, column: Column, role: Role, hint: Role | None, is_numeric: bool
+def _evident_role(
+    body: Sheet, column: Column, hint: Role | None, is_numeric: bool, first: str
 ) -> Role | None:
-    """`role` and `hint` are the heading's. None for a column that is empty and no channel."""
-    if column.unit and role not in (Role.TIME, Role.CONTROL):
-        role = Role.CHANNEL
+    """The role, if it is clear without the column's numbers. Its own `role` and `hint` are the heading's."""
+    role = column.role
     if role in _NAMING:
-        if not is_numeric or None in map(parse_number, set(body.texts(column.index))):
-            return role
-    elif not is_numeric:
+        texts = set(body.texts(column.index)) if is_numeric else set()
+        is_named = role is Role.LABEL and any(text.lower() in NULL_CLASSES for text in texts)
+        return role if not is_numeric or is_named or None in map(parse_number, texts) else None
+    if not is_numeric:
         return Role.TIME if Role.TIME in (role, hint) and _holds_times(body, column) else Role.TEXT
-    elif (role in (Role.CHANNEL, Role.CONTROL) and column.name and not hint) or (
-        role is Role.TIME and column.name.lower() != "t" and is_number(body.cells(0)[column.index])
-    ):
-        return role
-    values = read_numbers(body, [column.index])[:, 0]
+    if role is Role.TIME:
+        return role if column.name.lower() != "t" and is_number(first) else None
+    return role if role is not Role.COUNTER and column.name and not hint else None
+
+
+def _role_by_values(column: Column, hint: Role | None, values: np.ndarray) -> Role | None:
+    """None for a column that is empty and no channel."""
+    role = column.role
     if np.isnan(values).all():
         return role if role is Role.CHANNEL and column.name else None
     steps = np.diff(values) if len(values) > 1 else np.ones(1)
@@ -118,5 +145,6 @@ def _fits(role: Role, column: Column, values: np.ndarray, steps: np.ndarray) -> 
     if (np.nan_to_num(values) % 1).any():
         return False
     if role is Role.COUNTER:
-        return bool(np.mean(steps < 0) <= 0.1 or np.mean(steps == 1) >= 0.4)
+        is_rising = np.mean(steps < 0) <= 0.1 or np.mean(steps == 1) >= 0.4
+        return bool(is_rising and np.isnan(values).mean() < 0.5)
     return True

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.io.checks import NoRecordingError
-from latentmotion.io.names import in_one_spelling, unescape
 from latentmotion.io.tables.channels import read_channels, with_clock, with_counter
 from latentmotion.io.tables.columns import Column, Role
+from latentmotion.io.tables.labels import read_names
 from latentmotion.io.tables.long_form import name_points, point_names, telling_columns, widened
 from latentmotion.io.tables.numbers import holds_numbers
 from latentmotion.io.tables.sheet import Sheet
@@ -61,7 +61,7 @@ def _read_whole(body: Sheet, columns: list[Column]) -> Recording:
     having = {role: [column for column in columns if column.role is role] for role in Role}
     if not having[Role.CHANNEL]:
         raise NoRecordingError(f"{body.name}: has no column of measurements")
-    if left_out := having[Role.TEXT] + having[Role.POINT]:
+    if left_out := having[Role.TEXT] + having[Role.POINT] + having[Role.LABEL][1:]:
         names = (column.name or f"column {column.index + 1}" for column in left_out)
         warn(f"{body.name}: left out, as not measurements: {listed(names)}")
     controls = read_channels(body, having[Role.CONTROL]).values if having[Role.CONTROL] else None
@@ -74,7 +74,7 @@ def _rows_of(whole: Recording, rows: np.ndarray) -> Recording:
 
 
 def _read_texts(body: Sheet, column: Column) -> np.ndarray:
-    return np.array([unescape(text) for text in in_one_spelling(body.texts(column.index))])
+    return np.array(read_names(body, column.index, has_gaps=column.role is Role.LABEL))
 
 
 def _pieces(

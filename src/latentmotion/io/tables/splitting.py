@@ -24,11 +24,14 @@ def split_text(name: str, text: str) -> Sheet:
     if hint := re.fullmatch(r'"?sep=(.)"?[,;\t ]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = _separator_of(lines, hint[1] if hint else None)
+    if "\xa0" in text:
+        lines = [line.replace("\xa0", " ") for line in lines]
     # Quotation marks are mostly in the header alone, and the rows below it are split faster without csv.
     n_quoted = len(lines) - text.count("\n", text.rfind('"')) if '"' in text else 0
     rows = list(_unquoted(name, lines[:n_quoted], separator))
+    width = len(next(filter(str.strip, reversed(lines)), "").split()) if separator == " " else 0
     for index in range(n_quoted, len(lines)):
-        rows.append((index + 1, _with_tabs(lines[index], separator)))
+        rows.append((index + 1, _with_tabs(lines[index], separator, width)))
         lines[index] = ""  # so that a large file is not held twice
     sheet = Sheet.of(name, rows, separator)
     if not sheet.rows:
@@ -36,9 +39,14 @@ def split_text(name: str, text: str) -> Sheet:
     return sheet
 
 
-def _with_tabs(line: str, separator: str) -> str:
+def _with_tabs(line: str, separator: str, width: int) -> str:
+    """Over `width` columns that are lined up with blanks, a heading may hold a single blank."""
     if separator == " ":
-        return "\t".join(line.split())
+        cells = line.split()
+        if len(cells) > width > 1 and not any(map(NUMBER.fullmatch, cells)):
+            spaced = re.split(r"\s{2,}|\t", line.strip())
+            cells = spaced if len(spaced) == width else cells
+        return "\t".join(cells)
     return line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
 
 
@@ -51,7 +59,7 @@ def _unquoted(name: str, lines: list[str], separator: str) -> Iterator[tuple[int
             if cells == [_END]:
                 return
             if reader.line_num <= len(lines):
-                yield line, join_cells(cells)
+                yield line, "\t" if cells == [""] else join_cells(cells)  # pandas' gap in a lone column
                 line = reader.line_num + 1
     except csv.Error:
         pass
@@ -78,7 +86,7 @@ def _separator_of(lines: list[str], hint: str | None) -> str:
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     rows = [line.split() for line in lines] if separator == " " else rows
-    cells = [cell.strip(' \t"') for row in rows if len(row) > 1 for cell in row]
+    cells = [cell.strip(' \t\xa0"') for row in rows if len(row) > 1 for cell in row]
     numbers = [cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell) and NUMBER.fullmatch(cell)]
     n_digits = sum(map(len, numbers))
     if separator != " ":

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from latentmotion.errors import InputError
-from latentmotion.io.names import channel_name, spread_names, without_subject
+from latentmotion.io.names import channel_name, name_key, spread_names, without_subject
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.tables.channels import read_channels, with_clock
 from latentmotion.io.tables.columns import Column
@@ -61,12 +61,12 @@ def _read_section(section: Sheet) -> Recording:
     header = section.find("frame\t", "field #", within=5)
     if header is None or header < 3:
         raise section.error(0, "this section lacks its rate or the rows that name its columns")
-    rate = header_number(section, 1, section.cells(1)[0])
+    rate = header_number(section, 1, section.cells(1)[0], is_rate=True)
     if not rate:
         raise section.error(1, "this section states no rate")
     components = section.filled(header)
     width = len(components)
-    n_counters = 2 if width > 1 and components[1].lower().replace(" ", "") == "subframe" else 1
+    n_counters = 2 if width > 1 and name_key(components[1]) == "subframe" else 1
     has_units = header + 1 < len(section) and not section.cells(header + 1)[0]
     units = section.cells(header + 1, width) if has_units else [""] * width
     names = spread_names(section.cells(header - 1, width)[:width])
