@@ -333,6 +333,12 @@ def test_labels_per_frame_and_controls_survive(tmp_path):
         assert back.channels == ("a", "b")
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.npz"])
+def test_frames_without_a_label_stay_so(tmp_path, name):
+    lm.write(tmp_path / name, lm.Recording(np.eye(3), frame_labels=[None, "up", None]))
+    assert lm.read(tmp_path / name).frame_labels.tolist() == ["", "up", ""]
+
+
 def test_a_refused_write_leaves_the_earlier_file(tmp_path):
     path = tmp_path / "a.trc"
     path.write_text("earlier")

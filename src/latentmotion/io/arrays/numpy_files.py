@@ -81,6 +81,9 @@ def write_npz(path: Path, recording: Recording) -> None:
     arrays: dict[str, Any] = {
         field: np.asarray(value) for field in fields if (value := getattr(recording, field)) is not None
     }
-    arrays = {field: array.astype(str) if array.dtype.hasobject else array for field, array in arrays.items()}
+    for field, array in arrays.items():
+        if array.dtype.hasobject:
+            texts = ["" if entry is None else str(entry) for entry in array.flat]
+            arrays[field] = np.reshape(texts, array.shape)
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)

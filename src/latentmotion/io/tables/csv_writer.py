@@ -36,7 +36,7 @@ def format_table(recording: Recording, separator: str = ",") -> str:
         numbers.append(recording.controls)
     labels = recording.frame_labels if recording.frame_labels is not None else [recording.label] * n_frames
     texts = {"label": labels, "group": [recording.group] * n_frames}
-    texts = {heading: cells for heading, cells in texts.items() if cells[0] is not None}
+    texts = {heading: cells for heading, cells in texts.items() if any(cell is not None for cell in cells)}
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator, lineterminator="\n")
     looks_like_counter = n_frames > 1 and (recording.values[:-1, 0] + 1 == recording.values[1:, 0]).all()
@@ -45,7 +45,7 @@ def format_table(recording: Recording, separator: str = ",") -> str:
     for row, *cells in zip(format_rows(np.column_stack(numbers), separator), *texts.values(), strict=True):
         output.write(row + (separator if cells else "\n"))
         if cells:
-            writer.writerow(map(escape, cells))
+            writer.writerow("" if cell is None else escape(cell) for cell in cells)
     return output.getvalue()
 
 

@@ -11,8 +11,8 @@ from jaxtyping import Float, Int
 
 from latentmotion.core.encoder import Encoded
 from latentmotion.errors import InputError
-from latentmotion.motion.features import BODY_UNIT
 from latentmotion.motion.gaps import hold_last
+from latentmotion.motion.units import BODY_UNIT
 
 Signals = Float[np.ndarray, "steps signals"]
 Staleness = Float[np.ndarray, " features"]
