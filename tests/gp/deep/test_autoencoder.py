@@ -69,7 +69,8 @@ def test_shifted_and_rescaled_data_give_the_same_fit(model):
     assert_allclose(moved.embedding_, model.embedding_, atol=0.02)
 
 
-def test_another_process_and_a_pickle_give_the_same_latents(model, tmp_path):
+def test_a_process_without_pandas_and_a_pickle_give_the_same_latents(model, tmp_path):
+    (tmp_path / "pandas.py").write_text("raise ImportError('only the tests install it')")
     model.save(tmp_path / "m")
     np.save(tmp_path / "rows.npy", surface(1))
     code = "import latentmotion as lm, numpy as np; np.save('z', lm.load('m').transform(np.load('rows.npy')))"

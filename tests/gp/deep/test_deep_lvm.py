@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import latentmotion as lm
+from latentmotion.core.preprocessor import Preprocessor
+from latentmotion.gp.deep.labels import step_labels
 
 
 def two_views(seed, n_rows=60):
@@ -50,6 +53,14 @@ def test_a_few_labels_name_new_rows(model):
     assert np.mean(model.predict(views) == labels_for(signals, every=1)) > 0.85
     assert_allclose(model.predict_proba(views).sum(axis=1), 1)
     assert not hasattr(lm.DeepGPLVM(), "predict")
+
+
+@pytest.mark.parametrize("absent", [None, np.nan, -1, "", pd.NA])
+@pytest.mark.parametrize("names", [["left", "right"], [0, 1]])
+def test_every_mark_for_no_label_is_passed_over(names, absent):
+    clip = lm.Recording(np.eye(3), frame_labels=[names[1], absent, names[0]])
+    classes, indices = step_labels([Preprocessor.fit([clip]).prepare(clip)])
+    assert len(classes) == 2 and indices.tolist() == [1, -1, 0]
 
 
 def test_new_rows_with_gaps_are_filled_each_by_itself(model):

@@ -1,10 +1,10 @@
 """Labels on some rows, as one more observation of the top latent space."""
 
+from itertools import compress
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float, Int
 
@@ -14,30 +14,31 @@ from latentmotion.core.preprocessor import Prepared
 from latentmotion.errors import InputError
 
 UNLABELLED = -1
+# As text, since NumPy turns a list of names and numbers into strings.
+_NO_LABEL = ("", "-1", "-1.0", "nan", "<NA>")
 _WEIGHT_VARIANCE = 10.0
 
 
 def step_labels(clips: list[Prepared]) -> tuple[np.ndarray, Int[np.ndarray, " steps"]]:
     """The classes, and each step's index among them. None, NaN, "" and -1 mean that there is no label."""
-    given: list[Any] = []
-    for clip in clips:
-        by_frame = clip.recording.frame_labels
-        given += (
-            [clip.recording.label] * len(clip.steps)
-            if by_frame is None
-            else by_frame[clip.frame_of_step].tolist()
-        )
-    labels = pd.Series(given, dtype=object)
-    labelled = (labels.notna() & ~labels.isin([UNLABELLED, str(UNLABELLED), ""])).to_numpy()
-    own = labels[labelled].tolist()
+    given = [label for clip in clips for label in _labels_of(clip)]
+    labelled = np.array([label is not None and str(label) not in _NO_LABEL for label in given])
+    own = list(compress(given, labelled))
     classes = np.unique([label for part in cluster.gather(np.unique(own).tolist()) for label in part])
     if len(classes) < 2:
         raise InputError(
             f"use_labels=True needs labels of at least two classes, but X and y have {len(classes)}"
         )
-    indices = np.full(len(labels), UNLABELLED)
+    indices = np.full(len(given), UNLABELLED)
     indices[labelled] = np.searchsorted(classes, own) if own else UNLABELLED
     return classes, indices
+
+
+def _labels_of(clip: Prepared) -> list[Any]:
+    by_frame = clip.recording.frame_labels
+    if by_frame is None:
+        return [clip.recording.label] * len(clip.steps)
+    return by_frame[clip.frame_of_step].tolist()
 
 
 def start_readout(n_axes: int, n_classes: int) -> Dense:
