@@ -23,7 +23,8 @@ def work(n_rows, n_processes, rank, address, output):
     from latentmotion.core import cluster
     from latentmotion.core.flat import Layout
     from latentmotion.gp.kernels import RBF
-    from latentmotion.gp.latent_model import LatentModel, Observations, latent_loss, rows_own
+    from latentmotion.gp.latent_model import LatentModel, Observations, latent_loss
+    from latentmotion.gp.latent_training import rows_own
     from latentmotion.gp.latents import IndependentLatents
     from latentmotion.gp.mapping import SparseMapping
     from latentmotion.gp.numerics import unconstrain

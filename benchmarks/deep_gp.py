@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import latentmotion as lm
 from latentmotion.core.adam import run_adam
 from latentmotion.core.flat import on_device
+from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.collapsed import (
     CollapsedLayers,
     DeepLatentModel,
@@ -25,7 +26,7 @@ from latentmotion.gp.deep.collapsed import (
     deep_latent_loss,
 )
 from latentmotion.gp.deep.regressor import Examples, batch_loss
-from latentmotion.gp.deep.stochastic import Batches, StochasticLayers
+from latentmotion.gp.deep.stochastic import StochasticLayers
 from latentmotion.gp.kernels import RBF
 from latentmotion.gp.latent_model import LatentModel, Observations, latent_loss, start_mapping
 from latentmotion.gp.latents import IndependentLatents

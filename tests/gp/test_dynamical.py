@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import latentmotion as lm
+from latentmotion.gp.kernels import Linear, Matern32
 from latentmotion.gp.paths import draw_paths
 from latentmotion.gp.temporal import TemporalLatents
 
@@ -79,12 +80,12 @@ def test_a_periodic_kernel_finds_the_period_and_extrapolates():
         model.transform(cycle(np.arange(2001) / 10))
 
 
-def test_random_paths_have_the_posteriors_covariance():
-    kernel, times = lm.kernels.Matern32(2.0).started(np.ones(1)), np.array([0.0, 0.5, 2.0, 2.2, 5.0])
+@pytest.mark.parametrize("kernel", [Matern32(2.0), Matern32(2.0) + Linear(0.02)], ids=["by state", "dense"])
+def test_random_paths_have_the_posteriors_covariance_whenever_the_clock_began(kernel):
+    kernel, times = kernel.started(np.ones(1)), np.array([0.0, 0.5, 2.0, 2.2, 5.0])
     site, precision = np.array([[1.0], [-1.0]]), np.array([[4.0], [30.0]])
-    paths = draw_paths(TemporalLatents(kernel, site, precision), times, 4000, np.random.default_rng(0))[
-        ..., 0
-    ]
+    sites = TemporalLatents(kernel, site, precision)
+    paths = draw_paths(sites, 50 + times, 8000, np.random.default_rng(0))[..., 0]
     prior = kernel(times)
     gain = prior[:, :2] @ np.linalg.inv(prior[:2, :2] + np.diag(1 / precision[:, 0]))
     np.testing.assert_allclose(paths.mean(0), gain @ site[:, 0], atol=0.05)

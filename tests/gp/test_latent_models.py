@@ -6,9 +6,9 @@ import pytest
 from sklearn.base import clone
 
 import latentmotion as lm
-from latentmotion.gp.inference import minimize_rows
 from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.residuals import ResidualModel
+from latentmotion.gp.row_search import minimize_rows
 
 
 def sheet(n_rows, seed):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import latentmotion as lm
-from latentmotion.gp.anchors import anchors_in_order, nearest_anchors
+from latentmotion.gp.anchors import Anchors
 
 
 def planted(seed, n_rows=120):
@@ -85,8 +85,6 @@ def test_the_order_of_frames_tells_the_two_halves_of_a_circle_apart():
     rows = np.column_stack(
         [np.cos(angles[:60] + 1) + np.random.default_rng(0).normal(0, 0.05, 60), np.full(60, np.nan)]
     )
-    alone, in_order = (
-        anchors[find(anchors / 0.05, rows / 0.05), 1] - np.sin(angles[:60] + 1)
-        for find in (nearest_anchors, anchors_in_order)
-    )
+    scaled, truth = Anchors(anchors / 0.05), np.sin(angles[:60] + 1)
+    alone, in_order = (anchors[find(rows / 0.05), 1] - truth for find in (scaled.nearest, scaled.in_order))
     assert np.abs(in_order).mean() < 0.3 * np.abs(alone).mean()

@@ -1,5 +1,8 @@
 """Where inference for new rows starts: at the training rows, the *anchors*, that match what was seen."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
@@ -11,21 +14,31 @@ _SUCCESSORS = 48
 _JUMP = 1e-9  # the chance of moving to any one anchor, however far
 
 
-def nearest_anchors(anchors: Rows, rows: Rows) -> Int[np.ndarray, " rows"]:
-    """Row by row. NaN is missing."""
-    return np.concatenate([_distances(block, anchors).argmin(axis=1) for block in _blocks(rows)])
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Reconstructions of training rows, in their order and in units of the noise."""
 
+    rows: Rows
 
-def anchors_in_order(anchors: Rows, rows: Rows) -> Int[np.ndarray, " rows"]:
-    """For the frames of a sequence: the likeliest states of a Markov chain that follows the training order.
+    def nearest(self, rows: Rows) -> Int[np.ndarray, " rows"]:
+        """Row by row. NaN is missing."""
+        return np.concatenate([_distances(block, self.rows).argmin(axis=1) for block in _blocks(rows)])
 
-    Part of a frame may fit quite different poses, as a silhouette fits either leg in front. The frames around
-    it decide, where a local search would keep whichever it began with.
-    """
-    if len(anchors) <= _SUCCESSORS:
-        return nearest_anchors(anchors, rows)
-    moves = _moves(anchors)
-    return np.concatenate([_likeliest(moves, _distances(block, anchors)) for block in _blocks(rows)])
+    def in_order(self, rows: Rows) -> Int[np.ndarray, " rows"]:
+        """For the frames of a sequence: the likeliest states of a Markov chain along the training order.
+
+        Part of a frame may fit quite different poses, as a silhouette fits either leg in front. The frames
+        around it decide, where a local search would keep whichever it began with.
+        """
+        if len(self.rows) <= _SUCCESSORS:
+            return self.nearest(rows)
+        return np.concatenate(
+            [_likeliest(self._chain, _distances(block, self.rows)) for block in _blocks(rows)]
+        )
+
+    @cached_property
+    def _chain(self) -> sparse.csr_array:
+        return _moves(self.rows)
 
 
 def _blocks(rows: Rows) -> list[Rows]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,28 +10,30 @@ import numpy as np
 from latentmotion.core import cluster
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_count
-from latentmotion.core.padding import map_rows, pad_rows
+from latentmotion.core.padding import pad_rows
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
-from latentmotion.gp.encoder import INFERENCE_BLOCK, Inferred, MappedEncoder
-from latentmotion.gp.inference import infer_gaussians
+from latentmotion.gp.encoder import Inferred, MappedEncoder
+from latentmotion.gp.inference import Layers, in_blocks, infer_gaussians
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latent_model import (
     START_REACH,
-    START_VARIANCE,
-    VIEWS_REACH,
-    VIEWS_VARIANCE,
     LatentModel,
     Observations,
-    latent_statistics,
+    latent_loss,
     start_mapping,
-    train_latent_model,
+    summarize,
 )
+from latentmotion.gp.latent_training import train_latent_model
 from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.numerics import in_float64, to_numpy
 from latentmotion.gp.starts import start_latents
 from latentmotion.gp.statistics import Statistics, make_targets
+
+_START_VARIANCE = 0.5
+# Several views start nearly linear and sure of their points, which keeps shared and private axes apart.
+_VIEWS_REACH, _VIEWS_VARIANCE = 1.0, 0.1
 
 
 class VariationalEncoder(MappedEncoder):
@@ -59,15 +60,15 @@ class VariationalEncoder(MappedEncoder):
         views, n_rows = self._training_views(rows), padded_rows(int(cluster.most(len(rows))))
         points = start_latents(views, n_axes, rng)
         latents, context = self._start_latents(clips, points, ~np.isnan(rows).all(axis=1), n_rows)
-        reach = START_REACH if len(views) == 1 else VIEWS_REACH
+        reach = START_REACH if len(views) == 1 else _VIEWS_REACH
         start = LatentModel(
             latents, tuple(start_mapping(kernel, points, n_inducing, rng, reach) for _ in views)
         )
         data = Observations(context, tuple(make_targets(view, n_rows) for view in views))
         trained = train_latent_model(
-            start, data, max_iter=max_iter, title=type(self).__name__, verbose=self.verbose
+            latent_loss, start, data, max_iter=max_iter, title=type(self).__name__, verbose=self.verbose
         )
-        mean, variance, statistics, posteriors = to_numpy(cluster.on_each(_summarize, trained.params, data))
+        mean, variance, statistics, posteriors = to_numpy(cluster.on_each(summarize, trained.params, data))
         self._keep(trained, posteriors, mean[: len(rows)], variance[: len(rows)])
         self._keep_prior(clips, trained.params.latents, statistics)
 
@@ -80,27 +81,25 @@ class VariationalEncoder(MappedEncoder):
         return IndependentLatents(pad_rows(points, n_rows), variance), None
 
     def _start_variance(self) -> float:
-        return START_VARIANCE if len(self.columns_) == 1 else VIEWS_VARIANCE
+        return _START_VARIANCE if len(self.columns_) == 1 else _VIEWS_VARIANCE
 
     def _keep_prior(self, clips: list[Prepared], latents: Any, statistics: list[Statistics]) -> None:
         """Keep what new data need under this prior."""
-        self._learn_residuals(np.concatenate([clip.steps for clip in clips]), None)
+        self._learn_residuals(np.concatenate([clip.steps for clip in clips]))
 
     @in_float64
     def _infer_rows(self, rows: Features) -> Inferred:
         views = self._views_of(rows)
-        infer = partial(infer_gaussians, jax.device_put(self.posteriors_))
+        (top,), bound = in_blocks(infer_gaussians, self.posteriors_, views, self._start_at(views))
+        return Inferred(top.mean, top.variance, bound)
 
-        def of_block(mean: Latents, log_variance: Latents, *views: np.ndarray) -> tuple:
-            return infer(views, mean, np.exp(log_variance))
+    def _training_layers(self) -> Layers:
+        return (IndependentLatents(self.embedding_, self.embedding_variance_),)
 
-        mean, variance = self._start_at(views)
-        return Inferred(*map_rows(of_block, mean, np.log(variance), *views, sizes=INFERENCE_BLOCK))
-
-    def _start_at(self, views: list[np.ndarray], in_order: bool = False) -> tuple[Latents, Latents]:
-        assert self.embedding_variance_ is not None
+    def _start_at(self, views: list[np.ndarray], in_order: bool = False) -> Layers:
+        """The Gaussians of the training rows that match best."""
         nearest = self._nearest(views, in_order)
-        return self.embedding_[nearest], self.embedding_variance_[nearest]
+        return jax.tree.map(lambda rows: rows[nearest], self._training_layers())
 
 
 class BayesianGPLVM(VariationalEncoder):
@@ -131,14 +130,3 @@ class BayesianGPLVM(VariationalEncoder):
         self.rate = rate
         self.random_state = random_state
         self.verbose = verbose
-
-
-def _summarize(model: LatentModel, data: Observations) -> tuple:
-    (mean, variance, _), statistics = latent_statistics(model, data)
-    parts = zip(model.mappings, statistics, data.views, strict=True)
-    return (
-        mean,
-        variance,
-        statistics,
-        tuple(mapping.posterior(sums, view.pattern) for mapping, sums, view in parts),
-    )

@@ -15,15 +15,15 @@ from latentmotion.core.padding import pad_rows
 from latentmotion.gp.gap_regression import MOST_INPUTS, TRAINING_FRAMES, Covariance, Points, predict_gap, tune
 from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.numerics import in_float64
-from latentmotion.gp.rigid import rigid_estimate
-from latentmotion.gp.statistics import make_targets
+from latentmotion.gp.rigid import rigid_form
+from latentmotion.gp.statistics import column_patterns
 
-STRETCH = 8  # frames that are chosen together, so that the drift can be told from noise
-MARGIN = 32  # frames on each side of a gap that are always used
-WINDOW = 128  # gaps that begin this close share a regression
-MOST_PREDICTORS = MOST_INPUTS // 3  # each is seen before, at and after the frame
-MOST_EXAMPLES = 8192
-LATENT_SHARE = 0.2  # best on training walks that were held out as a whole session
+_STRETCH = 8  # frames that are chosen together, so that the drift can be told from noise
+_MARGIN = 32  # frames on each side of a gap that are always used
+_WINDOW = 128  # gaps that begin this close share a regression
+_MOST_PREDICTORS = MOST_INPUTS // 3  # each is seen before, at and after the frame
+_MOST_EXAMPLES = 8192
+_LATENT_SHARE = 0.2  # the latent space's largest weight where a bridge has other channels to go on
 
 
 class Frames(NamedTuple):
@@ -66,7 +66,7 @@ def bridge_gaps(frames: Frames, n_new: int, markers: np.ndarray | None = None) -
 
 def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
     """Groups of columns with the same gaps. A marker stands alone, unless lost only with whole frames."""
-    group = make_targets(np.where(seen, 0.0, np.nan)).pattern
+    group = column_patterns(seen)
     partly = np.sum(~seen[seen.any(axis=1)], axis=0) > 0
     for number, columns in enumerate(markers):
         if partly[columns].all() and len(set(group[columns])) == 1:
@@ -74,25 +74,35 @@ def _lost_together(seen: np.ndarray, markers: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(group == number) for number in np.unique(group[~seen.all(axis=0)])]
 
 
-def blend(bridge: np.ndarray, latent: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def bridged(latent: np.ndarray, rows: np.ndarray, times: np.ndarray, examples: Frames) -> np.ndarray:
+    """A latent space's mean and variance for one sequence, blended with a bridge in the gaps of `rows`."""
+    seen = ~np.isnan(rows)
+    if seen.all():
+        return latent
+    new = Frames(np.where(seen, rows, latent[0]), seen, times, np.full(len(rows), -1))
+    frames = Frames(*map(np.concatenate, zip(new, examples, strict=True)))
+    return np.where(seen, latent, _blend(bridge_gaps(frames, len(rows)), latent, seen))
+
+
+def _blend(bridge: np.ndarray, latent: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Two answers for a sequence, each a mean and a variance, as one.
 
     The surer answer weighs more. A variational variance is about half the squared error, where the bridge's
     is about right. Where the bridge has seen the channel in this sequence, and other channels in the frame,
-    the latent space gets `LATENT_SHARE` at most.
+    the latent space gets a small share at most.
     """
     (mean, variance), latent_variance = bridge, 2 * latent[1]
     informed = seen.any(axis=0) & seen.any(axis=1, keepdims=True) & np.isfinite(variance)
     variance = np.clip(variance, 1e-30, 1e30)
-    share = np.minimum(1 / (1 + (latent_variance / variance) ** 2), np.where(informed, LATENT_SHARE, 1.0))
+    share = np.minimum(1 / (1 + (latent_variance / variance) ** 2), np.where(informed, _LATENT_SHARE, 1.0))
     return np.array([mean + share * (latent[0] - mean), (1 - share) * variance + share * latent_variance])
 
 
 def choose_examples(values: np.ndarray, seen: np.ndarray, times: list[np.ndarray]) -> Frames:
     """The training frames that a model keeps: all of them, or evenly spaced stretches."""
     sequence = np.repeat(np.arange(len(times)), [len(stamps) for stamps in times])
-    stretch = np.arange(len(values)) // (8 * STRETCH)
-    stride = -(-len(values) // MOST_EXAMPLES)
+    stretch = np.arange(len(values)) // (8 * _STRETCH)
+    stride = -(-len(values) // _MOST_EXAMPLES)
     if stride > 1:
         sequence = np.cumsum(np.diff(sequence + stretch, prepend=0) > 0)
     return Frames(*(part[stretch % stride == 0] for part in (values, seen, np.concatenate(times), sequence)))
@@ -108,6 +118,15 @@ def _neighbours(frames: Frames) -> Int[np.ndarray, "3 n"]:
         places.append(first + np.interp(wanted, stamps, np.arange(len(stamps))).round().astype(int))
         first += len(stamps)
     return np.hstack(places)
+
+
+class _Form(NamedTuple):
+    """One way to pose a gap's regression: centred inputs of mean square 1, and outputs less a base."""
+
+    points: Points
+    outputs: np.ndarray
+    queries: Points
+    base: np.ndarray  # at the queries
 
 
 class _Bridge:
@@ -126,43 +145,31 @@ class _Bridge:
         self.closeness, self.weights = _predictor_weights(
             frames.values[usable[:: len(usable) // 4096 + 1]], columns
         )
-        self.tuned: dict[int, tuple[int, Covariance]] = {}
+        self.tuned: dict[tuple[int, int], tuple[int, Covariance]] = {}
 
     def across(self, rows: np.ndarray, trusted: np.ndarray) -> np.ndarray:
         """The mean and variance in these rows, from the `trusted` entries of other columns."""
         present, usable = self._sources(rows, trusted)
         predictors = np.flatnonzero(present)
-        predictors = predictors[np.argsort(-self.closeness[predictors], kind="stable")[:MOST_PREDICTORS]]
-        known = _by_usefulness(self.frames, predictors, self.weights[predictors], rows, usable)[
-            :TRAINING_FRAMES
-        ]
-        both, n_known = np.concatenate([known, rows]), len(known)
-        forms = []
-        for inputs, base in self._forms(both, n_known, predictors, present):
-            outputs = self.frames.values[np.ix_(known, self.columns)] - base[:n_known]
-            level = outputs.mean(axis=0)
-            forms.append(
-                (*_points(self.frames, inputs, known, rows), outputs - level, base[n_known:] + level)
-            )
+        predictors = predictors[np.argsort(-self.closeness[predictors], kind="stable")[:_MOST_PREDICTORS]]
+        ranked = _by_usefulness(self.frames, predictors, self.weights[predictors], rows, usable)
+        forms = list(self._forms(ranked[:TRAINING_FRAMES], rows, predictors, present))
         # Losing a few more predictors changes little, but losing most of them calls for other settings.
-        kind = 4 * len(forms) + int(
-            np.ceil(3 * self.closeness[present].sum() / (self.closeness.sum() + 1e-9))
-        )
+        thirds_left = np.ceil(3 * self.closeness[present].sum() / (self.closeness.sum() + 1e-9))
+        kind = len(forms), int(thirds_left)
         if kind not in self.tuned:
-            losses, covariances = zip(
-                *(tune(points, outputs) for points, _, outputs, _ in forms), strict=True
-            )
+            losses, covariances = zip(*(tune(form.points, form.outputs) for form in forms), strict=True)
             best = int(np.argmin(losses))
             self.tuned[kind] = best, covariances[best]
         best, covariance = self.tuned[kind]
-        points, queries, outputs, base = forms[best]
+        points, outputs, queries, base = forms[best]
         mean, variance = predict_gap(covariance, points, outputs, queries)
         return np.array([base + mean, variance])
 
     def _sources(self, rows: np.ndarray, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which columns to predict from, and the frames that have them. They may cost half of the frames."""
         is_example = self.frames.sequence[self.usable] != self.frames.sequence[rows[0]]
-        usable = self.usable[is_example | (np.abs(self.usable - rows.mean()) < MOST_EXAMPLES + len(rows))]
+        usable = self.usable[is_example | (np.abs(self.usable - rows.mean()) < _MOST_EXAMPLES + len(rows))]
         present = trusted[self.neighbours[:, rows]].all(axis=(0, 1)) & (self.closeness > 0)
         whole, kept = trusted[self.neighbours[:, usable]].all(axis=0), np.ones(len(usable), bool)
         for column in np.argsort(-self.closeness, kind="stable"):
@@ -172,28 +179,31 @@ class _Bridge:
         return present, usable[kept]
 
     def _forms(
-        self, both: np.ndarray, n_known: int, predictors: np.ndarray, present: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Inputs, and a base for the outputs: as they are and, for a marker, relative to its neighbours."""
-        values = self.frames.values[self.neighbours[:, both]]
-        yield np.hstack(values[..., predictors] * self.weights[predictors]), np.zeros((len(both), 1))
+        self, known: np.ndarray, rows: np.ndarray, predictors: np.ndarray, present: np.ndarray
+    ) -> Iterator[_Form]:
+        """The columns as they are and, for a marker, relative to its neighbours."""
+        values = self.frames.values[self.neighbours[:, np.concatenate([known, rows])]]
+        inputs = np.hstack(values[..., predictors] * self.weights[predictors])
+        yield self._form(known, rows, inputs, np.zeros((len(inputs), 1)))
+        own = [marker for marker in self.markers if np.array_equal(np.sort(marker), self.columns)]
         others = self.markers[present[self.markers].all(axis=1)]
-        own = (
-            self.markers[(np.sort(self.markers) == self.columns).all(axis=1)]
-            if len(self.columns) == 3
-            else []
+        if own and len(others) >= 3:
+            inputs, estimate = rigid_form(values, own[0], others, len(known), _MOST_PREDICTORS // 3)
+            yield self._form(known, rows, inputs, estimate[:, np.argsort(own[0])])
+
+    def _form(self, known: np.ndarray, rows: np.ndarray, inputs: np.ndarray, base: np.ndarray) -> _Form:
+        """`inputs` and `base` have a row for each of `known` and then of `rows`."""
+        both, n_known = np.concatenate([known, rows]), len(known)
+        inputs = inputs - inputs[:n_known].mean(axis=0)
+        inputs /= np.sqrt(np.sum(inputs[:n_known] ** 2) / n_known) + 1e-300
+        whole = pad_rows(inputs.T, MOST_INPUTS).T, self.frames.times[both, None], self.frames.sequence[both]
+        points, queries = (
+            Points(*(part[:n_known] for part in whole)),
+            Points(*(part[n_known:] for part in whole)),
         )
-        if len(own) and len(others) >= 3:
-            estimate, anchor = rigid_estimate(values[1][:, own[0]], values[1][:, others], n_known)
-            arms = values[..., others] - values[:, :, None, others[anchor]]
-            reach = np.linalg.norm(values[1, :n_known][:, others] - estimate[:n_known, None], axis=2).mean(
-                axis=0
-            )
-            near = np.argsort(reach)[: MOST_PREDICTORS // 3]
-            arms = (arms[:, :, near] / (reach[near, None] + reach[near[2]] + 1e-12) ** 2).reshape(
-                3, len(both), -1
-            )
-            yield np.hstack(arms), estimate[:, np.argsort(own[0])]
+        outputs = self.frames.values[np.ix_(known, self.columns)] - base[:n_known]
+        level = outputs.mean(axis=0)
+        return _Form(points, outputs - level, queries, base[n_known:] + level)
 
 
 def _predictor_weights(values: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -209,7 +219,7 @@ def _windows(lost: np.ndarray) -> list[np.ndarray]:
     """Each run of lost frames; runs of one or two that lie together are joined."""
     windows: list[list[np.ndarray]] = []
     for run in np.split(lost, np.flatnonzero(np.diff(lost) > 1) + 1):
-        if windows and max(len(run), len(windows[-1][-1])) <= 2 and run[-1] - windows[-1][0][0] <= WINDOW:
+        if windows and max(len(run), len(windows[-1][-1])) <= 2 and run[-1] - windows[-1][0][0] <= _WINDOW:
             windows[-1].append(run)
         else:
             windows.append([run])
@@ -224,19 +234,9 @@ def _by_usefulness(
     distance = np.where(same, np.maximum(rows[0] - usable, usable - rows[-1]), np.inf)
     if not len(predictors):
         return usable[np.argsort(distance, kind="stable")]
-    picks = rows[:: len(rows) // 32 + 1], usable[::STRETCH]
+    picks = rows[:: len(rows) // 32 + 1], usable[::_STRETCH]
     probes, middles = (frames.values[np.ix_(some, predictors)] * weights for some in picks)
     unlike = (middles**2).sum(axis=1) - 2 * probes @ middles.T
     rank = unlike.argsort(axis=1).argsort(axis=1).min(axis=0)
-    rank = rank[np.minimum((np.arange(len(usable)) + STRETCH // 2) // STRETCH, len(rank) - 1)]
-    return usable[np.argsort(np.where(distance <= MARGIN, -1, rank), kind="stable")]
-
-
-def _points(frames: Frames, inputs: np.ndarray, known: np.ndarray, rows: np.ndarray) -> tuple[Points, Points]:
-    """The known frames and the gap's, with their inputs centred, of mean square 1 and of one width."""
-    both = np.concatenate([known, rows])
-    inputs -= inputs[: len(known)].mean(axis=0)
-    inputs /= np.sqrt(np.sum(inputs[: len(known)] ** 2) / len(known)) + 1e-300
-    inputs = pad_rows(inputs.T, MOST_INPUTS).T
-    whole = Points(inputs, frames.times[both, None], frames.sequence[both])
-    return Points(*(part[: len(known)] for part in whole)), Points(*(part[len(known) :] for part in whole))
+    rank = rank[np.minimum((np.arange(len(usable)) + _STRETCH // 2) // _STRETCH, len(rank) - 1)]
+    return usable[np.argsort(np.where(distance <= _MARGIN, -1, rank), kind="stable")]

@@ -14,6 +14,7 @@ from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
 from latentmotion.errors import InputError
 from latentmotion.gp.bayesian import VariationalEncoder
+from latentmotion.gp.bridging import Frames, bridged, choose_examples
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.paths import draw_paths
 from latentmotion.gp.sequences import InferredPath, Learned, infer_path
@@ -51,18 +52,11 @@ class TemporalEncoder(VariationalEncoder):
         self._need_time("sample with a start")
         n_samples, n_frames = check_count("n_samples", n_samples), check_count("n_frames", n_frames)
         rng = np.random.default_rng(seed_from(random_state))
-        if start is None:
-            sites = TemporalLatents(self.time_kernel_, *np.empty((2, 0, self.n_components_)))
-            paths = draw_paths(sites, self.time_step_ * np.arange(n_frames), n_samples, rng)
-            return self.preprocessor_.restore(self._mean_features(self.posteriors_, paths))
-        _, (clip, *others) = self.prepare(start)
-        if others:
-            raise InputError(f"start must be one recording, not {1 + len(others)}")
-        times, longer = self._times_of(clip), self._with_empty_frames(clip, n_frames)
-        path = self._infer_path(clip.frames, times)
-        paths = draw_paths(path.sites, self._continued(times, n_frames), n_samples, rng)
-        sequences = self._mean_features(path.posteriors, paths)
-        return np.stack([self.preprocessor_.fill(rows, longer)[-n_frames:] for rows in sequences])
+        if start is not None:
+            return self._sample_after(start, n_samples, n_frames, rng)
+        sites = TemporalLatents(self.time_kernel_, *np.empty((2, 0, self.n_components_)))
+        paths = draw_paths(sites, self.time_step_ * np.arange(n_frames), n_samples, rng)
+        return self.preprocessor_.restore(self._mean_features(self.posteriors_, paths))
 
     def forecast(self, X: Any, horizon: int, *, return_std: bool = False) -> Any:
         """The `horizon` frames after each sequence, at its own rate. The spread grows with the distance."""
@@ -73,6 +67,18 @@ class TemporalEncoder(VariationalEncoder):
             clips.mirror([rows[-horizon:] for rows in part]) for part in self.impute(longer, return_std=True)
         )
         return (mean, std) if return_std else mean
+
+    def _sample_after(
+        self, start: Any, n_samples: int, n_frames: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        _, (clip, *others) = self.prepare(start)
+        if others:
+            raise InputError(f"start must be one recording, not {1 + len(others)}")
+        times, longer = self._times_of(clip), self._with_empty_frames(clip, n_frames)
+        path = self._infer_path(clip.frames, times)
+        paths = draw_paths(path.sites, self._continued(times, n_frames), n_samples, rng)
+        sequences = self._mean_features(path.posteriors, paths)
+        return np.stack([self.preprocessor_.fill(rows, longer)[-n_frames:] for rows in sequences])
 
     def _start_latents(
         self, clips: list[Prepared], points: Latents, seen: np.ndarray, n_rows: int
@@ -87,14 +93,16 @@ class TemporalEncoder(VariationalEncoder):
     def _keep_prior(self, clips: list[Prepared], latents: Any, statistics: list[Statistics]) -> None:
         self.time_kernel_: Any = None if self.time_kernel is None else latents.kernel
         if self.time_kernel is None:
-            return super()._keep_prior(clips, latents, statistics)
+            super()._keep_prior(clips, latents, statistics)
+            return
         self.statistics_ = [sums._asdict() for sums in statistics]
         self.timed_ = all(cluster.gather(all(clip.recording.times is not None for clip in clips)))
         stamps = [clip.recording.times if self.timed_ else clip.times for clip in clips]
         self.time_step_ = cluster.first(_usual_gap(stamps, 1.0))
-        return self._learn_residuals(
-            np.concatenate([clip.steps for clip in clips]), [clip.times for clip in clips]
-        )
+        rows = np.concatenate([clip.steps for clip in clips])
+        seen, mean = ~np.isnan(rows), self._learn_residuals(rows)
+        examples = choose_examples(np.where(seen, rows, mean), seen, [clip.times for clip in clips])
+        self.examples_ = cluster.first(examples._asdict())
 
     def _encode(self, clips: list[Prepared]) -> list[Latents]:
         if self.time_kernel_ is None:
@@ -107,13 +115,19 @@ class TemporalEncoder(VariationalEncoder):
         return [self._reconstruct_path(clip.frames, self._times_of(clip)) for clip in clips]
 
     def _reconstruct_path(self, rows: Features, times: np.ndarray) -> tuple[Features, Features]:
+        latent = np.array(self._corrected(rows, *self._moments_along(rows, times)))
+        mean, variance = bridged(latent, rows, times, Frames(**self.examples_))
+        return mean, np.sqrt(variance)
+
+    def _moments_along(self, rows: Features, times: np.ndarray) -> tuple[Features, Features]:
+        """`_moments_given` for the frames of one sequence."""
         path = self._infer_path(rows, times)
-        return self._refined(rows, *self._function_moments(path.posteriors, path.mean, path.variance), times)
+        return self._function_moments(path.posteriors, path.mean, path.variance)
 
     def _infer_path(self, rows: Features, times: np.ndarray) -> InferredPath:
         pairs = zip(self.posteriors_, self.statistics_, strict=True)
         learned, views = [Learned(part, Statistics(**sums)) for part, sums in pairs], self._views_of(rows)
-        start = self._start_at(views, in_order=bool(np.isnan(rows).any()))
+        (start,) = self._start_at(views, in_order=bool(np.isnan(rows).any()))
         return infer_path(self.time_kernel_, learned, times, views, start)
 
     def _times_of(self, clip: Prepared) -> np.ndarray:

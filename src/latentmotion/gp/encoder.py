@@ -1,10 +1,11 @@
-"""What the single-layer GP encoders share: sparse functions from a latent space to views of the features."""
+"""What all GP encoders share: functions from a latent space to views of the features."""
 
 from __future__ import annotations
 
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,16 +15,13 @@ from latentmotion.core.estimator import check_count
 from latentmotion.core.padding import split_like
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import Trained, seed_from
-from latentmotion.gp.anchors import anchors_in_order, nearest_anchors
-from latentmotion.gp.bridging import Frames, blend, bridge_gaps, choose_examples
-from latentmotion.gp.numerics import LEAST_NOISE, to_numpy
+from latentmotion.gp.anchors import Anchors
+from latentmotion.gp.numerics import LEAST_NOISE
 from latentmotion.gp.posterior import Posterior
-from latentmotion.gp.prediction import predict_means, predict_rows
+from latentmotion.gp.prediction import predict_means, predict_views
+from latentmotion.gp.relevance import active_axes, axis_order
 from latentmotion.gp.residuals import ResidualModel
 
-ACTIVE_SHARE = 0.05**2
-"""An axis is active if its relevance, a squared slope, is at least this share of the largest."""
-INFERENCE_BLOCK = (32,)
 _MOST_ANCHORS = 4096
 
 
@@ -36,7 +34,7 @@ class Inferred(NamedTuple):
 
 
 class MappedEncoder(Encoder):
-    """A subclass writes `_fit`, which ends with `_keep`, and `_infer_rows`.
+    """A subclass writes `_infer_rows`, and `_fit`, which ends with `_keep` and `_learn_residuals`.
 
     Attributes:
         embedding_: The training rows in the latent space, with the most relevant axis first.
@@ -61,14 +59,14 @@ class MappedEncoder(Encoder):
         return self._relevances()[0]
 
     @property
-    def active_axes_(self) -> np.ndarray:
-        """Whether the mapping's typical slope along each axis is at least 5% of that along the steepest."""
-        return self.relevance_ >= ACTIVE_SHARE * self.relevance_.max(axis=-1, keepdims=True)
+    def active_axes_(self) -> Any:
+        """Like `relevance_`: whether the typical slope along each axis is at least 5% of the steepest."""
+        return jax.tree.map(active_axes, self.relevance_)
 
     @property
     def n_active_(self) -> int:
-        """How many axes are active (in any view)."""
-        return int(np.atleast_2d(self.active_axes_).any(axis=0).sum())
+        """How many axes of `embedding_` are active (in any view)."""
+        return int(np.atleast_2d(jax.tree.leaves(self.active_axes_)[0]).any(axis=0).sum())
 
     def novelty(self, X: Any) -> Any:
         """How unlike the training data each frame is: minus its log density per observed feature.
@@ -105,27 +103,17 @@ class MappedEncoder(Encoder):
     def _reconstruct(self, clips: list[Prepared]) -> list[tuple[Features, Features]]:
         frames = [clip.frames for clip in clips]
         rows = np.concatenate(frames)
-        mean, std = self._refined(rows, *self._moments_given(rows), None)
-        return list(zip(split_like(mean, frames), split_like(std, frames), strict=True))
+        mean, variance = self._corrected(rows, *self._moments_given(rows))
+        return list(zip(split_like(mean, frames), split_like(np.sqrt(variance), frames), strict=True))
 
     def _moments_given(self, rows: Features) -> tuple[Features, Features]:
         """The features' mean and variance without noise, under each row's inferred latent point."""
         return self._function_moments(self.posteriors_, *self._infer_rows(rows)[:2])
 
-    def _refined(
-        self, rows: Features, mean: Features, variance: Features, times: np.ndarray | None
-    ) -> tuple[Features, Features]:
-        """The mean and standard deviation, with what else the observed values say about the gaps.
-
-        With `times`, the rows are one sequence.
-        """
+    def _corrected(self, rows: Features, mean: Features, variance: Features) -> tuple[Features, Features]:
+        """The mean and variance with noise, and with what each row's seen residuals say about its gaps."""
         gaps, (shift, doubt) = np.isnan(rows), self.residuals_.given(rows - mean)
-        answer = np.array([mean + gaps * shift, variance + np.where(gaps, doubt, self._noise())])
-        if times is not None and gaps.any():
-            new = Frames(np.where(gaps, answer[0], rows), ~gaps, times, np.full(len(rows), -1))
-            parts = (np.concatenate([part, self.examples_[name]]) for name, part in new._asdict().items())
-            answer = np.where(gaps, blend(bridge_gaps(Frames(*parts), len(rows)), answer, ~gaps), answer)
-        return answer[0], np.sqrt(answer[1])
+        return mean + gaps * shift, variance + np.where(gaps, doubt, self._noise())
 
     def _training_views(self, rows: Features) -> list[np.ndarray]:
         """Settle which features each mapping models, and their scales. Constant ones need no model."""
@@ -146,33 +134,27 @@ class MappedEncoder(Encoder):
     def _keep(
         self, trained: Trained, posteriors: tuple[Posterior, ...], mean: Latents, variance: Latents | None
     ) -> None:
-        self.posteriors_ = to_numpy(posteriors)
-        relevances = self._relevances()
-        order = np.argsort(
-            -(relevances / relevances.max(axis=1, keepdims=True).clip(1e-300)).sum(0), kind="stable"
-        )
-        self.posteriors_ = tuple(posterior.reordered(order) for posterior in self.posteriors_)
+        order = axis_order(np.array([posterior.relevance() for posterior in posteriors]))
+        self.posteriors_ = tuple(posterior.reordered(order) for posterior in posteriors)
         self.embedding_ = mean[:, order]
         self.embedding_variance_ = None if variance is None else variance[:, order]
         self.bound_, self.n_evals_ = -float(trained.losses[-1]), trained.n_evals
         self.n_iter_, self.n_components_ = max(len(trained.losses) - 1, 1), len(order)
 
-    def _learn_residuals(self, rows: Features, times: list[np.ndarray] | None) -> None:
+    def _learn_residuals(self, rows: Features) -> Features:
+        """From the training rows. Gives their reconstructions."""
         mean, variance = self._function_moments(self.posteriors_, *self._mapped_embedding())
         self.residuals_ = ResidualModel.fit(rows - mean, variance)
         _ = self._anchors  # Cached now, so that `transform` leaves the estimator as it was.
-        if times is not None:
-            examples = choose_examples(np.where(np.isnan(rows), mean, rows), ~np.isnan(rows), times)
-            self.examples_ = cluster.first(examples._asdict())
+        return mean
 
     def _mapped_embedding(self) -> tuple[Latents, Latents | None]:
         """The mean and variance of the training points that `posteriors_` take."""
         return self.embedding_, self.embedding_variance_
 
     def _relevances(self) -> np.ndarray:
-        return np.array(
-            [part.kernel.relevance() * np.ones(part.inducing.shape[1]) for part in self.posteriors_]
-        )
+        """Of the layer that the views see, with a row for each."""
+        return np.array([posterior.relevance() for posterior in self.posteriors_])
 
     def _noise(self) -> np.ndarray:
         noise = np.full(len(self.feature_scales_), LEAST_NOISE)
@@ -184,9 +166,13 @@ class MappedEncoder(Encoder):
         self, posteriors: tuple[Posterior, ...], mean: Latents, variance: Latents | None
     ) -> tuple[Features, Features]:
         """The features' mean and variance without noise."""
+        return self._as_features(*predict_views(posteriors, mean, variance))
+
+    def _as_features(self, mean: np.ndarray, variance: np.ndarray) -> tuple[Features, Features]:
+        """From the views' columns, side by side."""
+        columns = np.concatenate(self.columns_)
         means, variances = np.zeros((2, len(mean), len(self.feature_scales_)))
-        for posterior, columns in zip(posteriors, self.columns_, strict=True):
-            means[:, columns], variances[:, columns] = predict_rows(posterior, mean, variance)
+        means[:, columns], variances[:, columns] = mean, variance
         return means * self.feature_scales_, variances * self.feature_scales_**2
 
     def _mean_features(self, posteriors: tuple[Posterior, ...], points: np.ndarray) -> np.ndarray:
@@ -195,12 +181,12 @@ class MappedEncoder(Encoder):
         return mean.reshape(*points.shape[:-1], -1)
 
     @cached_property
-    def _anchors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some training rows' indices, and their reconstructions in units of the noise."""
+    def _anchors(self) -> tuple[np.ndarray, Anchors]:
+        """Some training rows' indices, and their reconstructions."""
         points, _ = self._mapped_embedding()
         picked = np.arange(0, len(points), len(points) // _MOST_ANCHORS + 1)
         parts = [predict_means(part, points[picked]) / np.sqrt(part.noise) for part in self.posteriors_]
-        return picked, np.hstack(parts)
+        return picked, Anchors(np.hstack(parts))
 
     def _nearest(self, views: list[np.ndarray], in_order: bool = False) -> np.ndarray:
         """For each row, the training row that best matches what was seen: where inference starts."""
@@ -208,4 +194,4 @@ class MappedEncoder(Encoder):
         rows = np.hstack(
             [view / np.sqrt(part.noise) for view, part in zip(views, self.posteriors_, strict=True)]
         )
-        return picked[(anchors_in_order if in_order else nearest_anchors)(anchors, rows)]
+        return picked[anchors.in_order(rows) if in_order else anchors.nearest(rows)]

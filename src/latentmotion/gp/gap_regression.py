@@ -17,8 +17,8 @@ from latentmotion.gp.numerics import constrain, log_determinant, unconstrain, wh
 # Everything is padded to these sizes, so that all gaps share one compilation.
 TRAINING_FRAMES = 1024
 MOST_INPUTS = 384
-TUNING_FRAMES = 320
-TUNING_COLUMNS = 32
+_TUNING_FRAMES = 320
+_TUNING_COLUMNS = 32
 
 
 class Points(NamedTuple):
@@ -53,16 +53,12 @@ class Covariance(eqx.Module):
 
 def tune(points: Points, outputs: np.ndarray) -> tuple[float, Covariance]:
     """The least loss (minus the log evidence, up to a constant) on the first frames, and its settings."""
-    present = pad_rows(np.ones(min(len(outputs), TUNING_FRAMES)), TUNING_FRAMES)
-    few = Points(*(pad_rows(part[:TUNING_FRAMES], TUNING_FRAMES) for part in points))
-    moving = outputs[:TUNING_FRAMES, outputs[:TUNING_FRAMES].std(axis=0) > 1e-9]
-    moving = moving[:, :: moving.shape[1] // (TUNING_COLUMNS + 1) + 1]
-    data = (
-        few,
-        present,
-        pad_rows(pad_rows(moving, TUNING_FRAMES).T, TUNING_COLUMNS).T,
-        pad_rows(np.ones(moving.shape[1]), TUNING_COLUMNS),
-    )
+    present = pad_rows(np.ones(min(len(outputs), _TUNING_FRAMES)), _TUNING_FRAMES)
+    few = Points(*(pad_rows(part[:_TUNING_FRAMES], _TUNING_FRAMES) for part in points))
+    moving = outputs[:_TUNING_FRAMES, outputs[:_TUNING_FRAMES].std(axis=0) > 1e-9]
+    moving = moving[:, :: moving.shape[1] // (_TUNING_COLUMNS + 1) + 1]
+    table = pad_rows(pad_rows(moving, _TUNING_FRAMES).T, _TUNING_COLUMNS).T
+    data = few, present, table, pad_rows(np.ones(moving.shape[1]), _TUNING_COLUMNS)
     start = Covariance(1e3, RBF(1.0, 1e2), Matern52(4.0, 10.0), Matern32(60.0, 30.0))
     free = unconstrain(jax.tree.map(np.asarray, start))
     trained = run_lbfgs(_tuning_loss, free, data, max_iter=20, tolerance=1e-3, title="Bridging a gap")
@@ -71,9 +67,8 @@ def tune(points: Points, outputs: np.ndarray) -> tuple[float, Covariance]:
 
 def _tuning_loss(free: Covariance, data: tuple) -> Array:
     points, present, outputs, counted = data
-    white = whitener(
-        constrain(free).between(points, points) * present * present[:, None] + jnp.eye(len(present))
-    )
+    gram = constrain(free).between(points, points) * present * present[:, None]
+    white = whitener(gram + jnp.eye(len(present)))
     energies = jnp.log(jnp.sum((white @ outputs) ** 2, axis=0) + 1e-300 + (1 - counted))
     return (present.sum() * energies.sum() + counted.sum() * log_determinant(white)) / 2
 
@@ -96,6 +91,5 @@ def predict_gap(covariance: Covariance, points: Points, outputs: np.ndarray, que
     whitened = linalg.solve_triangular(root, outputs, lower=True)
     cross, own = rows_of(queries)
     reach = linalg.solve_triangular(root, cross.T, lower=True)
-    return reach.T @ whitened, np.outer(
-        np.maximum(own - (reach**2).sum(axis=0), 1), np.mean(whitened**2, axis=0)
-    )
+    left = np.maximum(own - (reach**2).sum(axis=0), 1)
+    return reach.T @ whitened, np.outer(left, np.mean(whitened**2, axis=0))

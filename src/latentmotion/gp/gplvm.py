@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,14 +11,15 @@ from jaxtyping import Array, Float
 
 from latentmotion.core.encoder import Features
 from latentmotion.core.estimator import check_count
-from latentmotion.core.padding import map_rows, pad_rows
+from latentmotion.core.padding import pad_rows
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
-from latentmotion.gp.encoder import INFERENCE_BLOCK, Inferred, MappedEncoder
+from latentmotion.gp.encoder import Inferred, MappedEncoder
 from latentmotion.gp.exact import ExactMapping, check_exact_size
-from latentmotion.gp.inference import infer_points, point_doubt
+from latentmotion.gp.inference import in_blocks, infer_points, point_doubt
 from latentmotion.gp.kernels import Kernel, as_kernel
-from latentmotion.gp.latent_model import start_mapping, train_latent_model
+from latentmotion.gp.latent_model import start_mapping
+from latentmotion.gp.latent_training import train_latent_model
 from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy
@@ -67,10 +67,8 @@ class GPLVM(MappedEncoder):
 
     @in_float64
     def _fit(self, clips: list[Prepared]) -> None:
-        n_axes, max_iter = (
-            check_count("n_components", self.n_components),
-            check_count("max_iter", self.max_iter, 0),
-        )
+        n_axes = check_count("n_components", self.n_components)
+        max_iter = check_count("max_iter", self.max_iter, least=0)
         n_inducing = 1 if self.n_inducing is None else check_count("n_inducing", self.n_inducing)
         rng = np.random.default_rng(seed_from(self.random_state))
         rows = np.concatenate([clip.steps for clip in clips])
@@ -83,28 +81,24 @@ class GPLVM(MappedEncoder):
         mapping = ExactMapping(sparse.kernel, sparse.noise) if self.n_inducing is None else sparse
         start = PointModel(pad_rows(points, n_rows), mapping)
         trained = train_latent_model(
-            start, targets, max_iter=max_iter, title="GPLVM", verbose=self.verbose, loss=_loss
+            _loss, start, targets, max_iter=max_iter, title="GPLVM", verbose=self.verbose
         )
         points, posterior = to_numpy(_summarize(trained.params, targets))
         self._keep(trained, (posterior,), points[: len(rows)], None)
-        self._learn_residuals(rows, None)
+        self._learn_residuals(rows)
 
     @in_float64
     def _infer_rows(self, rows: Features) -> Inferred:
         views = self._views_of(rows)
-        infer, start = (
-            partial(infer_points, jax.device_put(self.posteriors_[0])),
-            self.embedding_[self._nearest(views)],
-        )
-        points, density = map_rows(infer, views[0], start, sizes=INFERENCE_BLOCK)
+        start = self.embedding_[self._nearest(views)]
+        points, density = in_blocks(infer_points, self.posteriors_[0], views[0], start)
         return Inferred(points, None, density)
 
     @in_float64
     def _moments_given(self, rows: Features) -> tuple[Features, Features]:
         points, (columns,) = self._infer_rows(rows).mean, self.columns_
         mean, variance = self._function_moments(self.posteriors_, points, None)
-        doubt = partial(point_doubt, jax.device_put(self.posteriors_[0]))
-        added = map_rows(doubt, self._views_of(rows)[0], points, sizes=INFERENCE_BLOCK)
+        added = in_blocks(point_doubt, self.posteriors_[0], self._views_of(rows)[0], points)
         variance[:, columns] += added * self.feature_scales_[columns] ** 2
         return mean, variance
 

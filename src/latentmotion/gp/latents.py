@@ -10,6 +10,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from latentmotion.gp.numerics import LOG_2PI
+
 Marginals = tuple[Float[Array, "n q"], Float[Array, "n q"], Float[Array, ""]]
 
 
@@ -28,3 +30,8 @@ def normal_kl(mean: Array, variance: Array, prior_mean: Any = 0.0, prior_varianc
     """KL(N(mean, variance) ‖ N(prior_mean, prior_variance)), entry by entry."""
     ratio = variance / prior_variance
     return ((mean - prior_mean) ** 2 / prior_variance + ratio - jnp.log(ratio) - 1) / 2
+
+
+def normal_entropy(variance: Array) -> Array:
+    """Of Gaussians, entry by entry."""
+    return (1 + LOG_2PI + jnp.log(variance)) / 2

@@ -72,9 +72,3 @@ def _by_pattern(matrices: Float[Array, "p m m"], columns: Float[Array, "m d"], p
     if len(matrices) > len(columns):
         return jnp.einsum("dmk,kd->md", matrices[pattern], columns)
     return ((matrices @ columns) * jax.nn.one_hot(pattern, len(matrices)).T[:, None]).sum(0)
-
-
-@jax.jit
-def summarize(mapping: SparseMapping, statistics: Statistics, pattern: Array) -> tuple[Array, Posterior]:
-    """The bound and the posterior, in one compiled call."""
-    return mapping.bound(statistics, pattern), mapping.posterior(statistics, pattern)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from latentmotion.gp.dynamical import TemporalEncoder
-from latentmotion.gp.encoder import ACTIVE_SHARE
 from latentmotion.gp.kernels import Kernel
+from latentmotion.gp.relevance import used_axes
 from latentmotion.gp.views import ViewEncoder
 
 
@@ -56,26 +56,19 @@ class MRD(ViewEncoder, TemporalEncoder):
     @property
     def shared_axes_(self) -> np.ndarray:
         """The indices of the axes that more than one view uses."""
-        return np.flatnonzero(self._axes_used().sum(axis=0) > 1)
+        return np.flatnonzero(used_axes(self._relevances()).sum(axis=0) > 1)
 
     @property
     def private_axes_(self) -> dict[Any, np.ndarray]:
         """For each view, the indices of the axes that it alone uses."""
-        used = self._axes_used()
+        used = used_axes(self._relevances())
         return dict(zip(self.view_names_, map(np.flatnonzero, used & (used.sum(axis=0) == 1)), strict=True))
 
-    def _axes_used(self) -> np.ndarray:
-        """Active, with at least a quarter of the relative slope that the axis has in any view.
-
-        Independent posteriors tilt the axes a little, so a private one leaks into other views.
-        """
-        relevances = self._relevances()
-        shares = relevances / relevances.max(axis=1, keepdims=True)
-        return (shares >= ACTIVE_SHARE) & (shares >= shares.max(axis=0) / 4**2)
-
-    def sample(self, *args: Any, **kwargs: Any) -> Any:
+    def sample(
+        self, n_samples: int = 1, n_frames: int = 70, *, start: Any = None, random_state: Any = None
+    ) -> Any:
         """New rows of every view or, with a prior over time, sequences as in `DynamicalGPLVM.sample`."""
-        samples = super().sample(*args, **kwargs)
+        samples = super().sample(n_samples, n_frames, start=start, random_state=random_state)
         return self._by_view(samples) if self.view_layouts_ else samples
 
     def forecast(self, X: Any, horizon: int, *, return_std: bool = False) -> Any:

@@ -8,10 +8,13 @@ from latentmotion.core.padding import pad_rows
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.numerics import in_float64, to_numpy
-from latentmotion.gp.prediction import draw_normal
+from latentmotion.gp.prediction import draw_prior
 from latentmotion.gp.state_space import discretize, has_state_space
 from latentmotion.gp.temporal import TemporalLatents
 from latentmotion.gp.timing import padded_timeline, start_sites
+
+_marginals = jax.jit(TemporalLatents.marginals)
+_discretize = jax.jit(discretize)
 
 
 @in_float64
@@ -24,22 +27,20 @@ def draw_paths(
     """
     n_times, n_rows, (n_known, n_axes) = len(times), padded_rows(len(times)), sites.site.shape
     timeline = padded_timeline(sites.kernel, [times], n_rows)
-    paths = _draw_prior(sites.kernel, times, n_samples * n_axes, rng)
+    draw = _draw_by_state if has_state_space(sites.kernel) else draw_prior
+    paths = draw(sites.kernel, times - times[0], n_samples * n_axes, rng)
     if n_known:
         site, precision = (np.tile(part, n_samples) for part in (sites.site, sites.precision))
         misses = site - paths[:n_known] - rng.standard_normal(site.shape) / np.sqrt(precision)
-        smoothed = jax.jit(TemporalLatents.marginals)(
-            start_sites(sites.kernel, misses, precision, n_rows), timeline
-        )
+        smoothed = _marginals(start_sites(sites.kernel, misses, precision, n_rows), timeline)
         paths += np.asarray(smoothed[0])[:n_times]
     return paths.reshape(n_times, n_samples, n_axes).swapaxes(0, 1)
 
 
-def _draw_prior(kernel: Kernel, times: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-    if not has_state_space(kernel):
-        return draw_normal(kernel(times), n_draws, rng)
+def _draw_by_state(kernel: Kernel, times: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """`draw_prior` in time linear in the frames."""
     gaps = pad_rows(np.diff(times, prepend=times[0]), padded_rows(len(times)))
-    transitions, stationary, readout = to_numpy(jax.jit(discretize)(kernel, gaps))
+    transitions, stationary, readout = to_numpy(_discretize(kernel, gaps))
     transitions[0] = 0
     spectra, vectors = np.linalg.eigh(stationary - transitions @ stationary @ transitions.mT)
     roots = vectors * np.sqrt(np.maximum(spectra, 0))[:, None]

@@ -1,5 +1,6 @@
 """What is known about a function after training, whichever way it was trained."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -60,11 +61,15 @@ class Posterior(eqx.Module):
         outer = (self.weights[first] * self.weights[second]).T * np.where(first == second, 1.0, 2.0)
         return outer - fold(self.shrinkage())[self.pattern]
 
+    def relevance(self) -> np.ndarray:
+        """One weight per input; see `Kernel.relevance`."""
+        return self.kernel.relevance() * np.ones(self.inducing.shape[1])
+
     def reordered(self, order: np.ndarray) -> "Posterior":
         """The same function of inputs whose columns come in this order."""
         kernel = jax.tree.map(lambda leaf: leaf[order] if np.ndim(leaf) else leaf, self.kernel)
         return replace(self, kernel=kernel, inducing=self.inducing[:, order])
 
-    def _explained(self, cross: Array, square: Any) -> Array:
+    def _explained(self, cross: Array, square: Callable[[Array], Array]) -> Array:
         removed = square(cross @ self.removed.mT)
         return removed if self.restored is None else removed - square(cross @ self.restored.mT)

@@ -9,33 +9,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
-from sklearn.utils.validation import check_is_fitted
 
 from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
-from latentmotion.core.estimator import check_count
-from latentmotion.core.inputs import as_table
+from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.padding import pad_rows
-from latentmotion.core.training import Trained, seed_from
-from latentmotion.errors import InputError
+from latentmotion.core.training import Trained
 from latentmotion.gp.exact import ExactMapping, check_exact_size
 from latentmotion.gp.kernels import Kernel, as_kernel
-from latentmotion.gp.limits import check_memory, one_blas_thread, padded_rows
-from latentmotion.gp.mapping import SparseMapping, summarize
+from latentmotion.gp.limits import one_blas_thread, padded_rows
+from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrain
 from latentmotion.gp.posterior import Posterior
-from latentmotion.gp.prediction import draw_functions, draw_normal, predict_means, predict_rows
+from latentmotion.gp.prediction import draw_functions, draw_prior, predict_means, predict_rows
 from latentmotion.gp.regressor import Inputs, Outputs, Regressor
 from latentmotion.gp.starts import choose_inducing, some_rows, start_regression
-from latentmotion.gp.statistics import Targets, add_statistics, make_targets
+from latentmotion.gp.statistics import Statistics, Targets, add_statistics, make_targets
 from latentmotion.gp.variational import VariationalMapping, expected_log_density
 
-_METHODS = ("auto", "collapsed", "svi")
 _MOST_COLLAPSED_ROWS = 50_000
 _PASS_ROWS = 32_768
 _LEAST_STEPS = 1000
 _SAMPLE_ROWS = 4096
+
+_exact_posterior = jax.jit(ExactMapping.posterior)
+_statistics = jax.jit(SparseMapping.statistics)
 
 
 class SingleLayerRegressor(Regressor):
@@ -57,25 +56,7 @@ class SingleLayerRegressor(Regressor):
     @property
     def relevance_(self) -> np.ndarray:
         """One weight per input; see `Kernel.relevance`. It refers to standardized columns."""
-        return self.posterior_.kernel.relevance() * (np.diag(self.input_covariance_) > 1e-6)
-
-    def sample(
-        self, X: Any, n_samples: int = 1, *, prior: bool = False, random_state: Any = None
-    ) -> np.ndarray:
-        """Whole functions at the rows of X, without noise: (n_samples, rows) or (n_samples, rows, outputs).
-
-        With `prior`, they ignore the training outputs; before `fit`, they come from `kernel` as it was given.
-        """
-        rng, n_samples = np.random.default_rng(seed_from(random_state)), check_count("n_samples", n_samples)
-        if prior and not hasattr(self, "posterior_"):
-            points = as_table(X)
-            check_memory(
-                6 * len(points) ** 2, f"A joint sample of {len(points):,} rows", "ask for fewer rows"
-            )
-            return draw_normal(as_kernel(self.kernel)(points), n_samples, rng).T
-        check_is_fitted(self)
-        inputs = self._completed(self._standardized(X))
-        return self._restored(draw_functions(self.posterior_, inputs, n_samples, rng, prior=prior))
+        return self.posterior_.relevance() * self.varying_inputs_
 
     def _predict(self, inputs: Inputs) -> tuple[Outputs, Outputs]:
         mean, variance = predict_rows(self.posterior_, inputs)
@@ -83,6 +64,15 @@ class SingleLayerRegressor(Regressor):
 
     def _predict_mean(self, inputs: Inputs) -> Outputs:
         return predict_means(self.posterior_, inputs)
+
+    def _draw(self, inputs: Inputs, n_samples: int, rng: np.random.Generator, prior: bool) -> np.ndarray:
+        return draw_functions(self.posterior_, inputs, n_samples, rng, prior=prior)
+
+    def _draw_unfitted(self, inputs: Inputs, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+        return draw_prior(as_kernel(self.kernel), inputs, n_samples, rng).T
+
+    def _start(self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator) -> tuple[Kernel, np.ndarray]:
+        return start_regression(as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng)
 
     def _keep(self, trained: Trained, evidence: Array, posterior: Posterior, outputs: Outputs) -> None:
         self.posterior_ = to_numpy(posterior)
@@ -111,17 +101,15 @@ class GPRegressor(SingleLayerRegressor):
         self.verbose = verbose
 
     @in_float64
-    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
+    def _fit(self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator) -> None:
         max_iter, n_rows = check_count("max_iter", self.max_iter, least=0), padded_rows(len(inputs))
         data = pad_rows(inputs, n_rows), make_targets(outputs, n_rows)
         check_exact_size(len(inputs), data[1], "GPRegressor", "SparseGPRegressor")
-        rng = np.random.default_rng(seed_from(self.random_state))
-        start = start_regression(as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng)
-        free = unconstrain(ExactMapping(*start))
+        free = unconstrain(ExactMapping(*self._start(inputs, outputs, rng)))
         trained = run_lbfgs(
             exact_loss, free, data, max_iter=max_iter, title="GPRegressor", verbose=self.verbose
         )
-        posterior = jax.jit(ExactMapping.posterior)(constrain(trained.params), *data)
+        posterior = _exact_posterior(constrain(trained.params), *data)
         self._keep(trained, -trained.losses[-1], posterior, outputs)
 
 
@@ -160,31 +148,20 @@ class SparseGPRegressor(SingleLayerRegressor):
         self.verbose = verbose
 
     @in_float64
-    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
-        if self.method not in _METHODS:
-            raise InputError(f"method must be one of {', '.join(map(repr, _METHODS))}, not {self.method!r}")
-        if self.max_iter is not None:
-            check_count("max_iter", self.max_iter, least=0)
-        rng = np.random.default_rng(seed_from(self.random_state))
+    def _fit(self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator) -> None:
+        method = check_choice("method", self.method, "auto", "collapsed", "svi")
+        max_iter = 300 if self.max_iter is None else check_count("max_iter", self.max_iter, least=0)
         inducing = choose_inducing(inputs, check_count("n_inducing", self.n_inducing), rng)
-        kernel, noise = start_regression(
-            as_kernel(self.kernel), inputs, outputs, self.input_scaling_.scale, rng
-        )
-        start, is_large = (
-            SparseMapping(kernel, inducing, noise),
-            cluster.total(len(inputs)) > _MOST_COLLAPSED_ROWS,
-        )
+        kernel, noise = self._start(inputs, outputs, rng)
+        start = SparseMapping(kernel, inducing, noise)
         with one_blas_thread():
-            if self.method == "svi" or (self.method == "auto" and is_large):
+            if method == "svi" or (method == "auto" and cluster.total(len(inputs)) > _MOST_COLLAPSED_ROWS):
                 fits = self._train_on_batches(start, inputs, outputs, rng)
             else:
-                fits = [
-                    self._train_collapsed(
-                        start, inputs, outputs, 300 if self.max_iter is None else self.max_iter
-                    )
-                ]
+                fits = [self._train_collapsed(start, inputs, outputs, max_iter)]
             results = [_one_pass(trained.params, inputs, outputs) for trained in fits]
-        self._keep(fits[-1], *max(results, key=lambda result: np.nan_to_num(result[0], nan=-np.inf)), outputs)
+        evidence, posterior = max(results, key=lambda result: np.nan_to_num(result[0], nan=-np.inf))
+        self._keep(fits[-1], evidence, posterior, outputs)
 
     def _train_collapsed(
         self, start: SparseMapping, inputs: Inputs, outputs: Outputs, max_iter: int
@@ -202,15 +179,14 @@ class SparseGPRegressor(SingleLayerRegressor):
         """The fits on a sample and on minibatches. Adam alone would take long to come near the first."""
         few = some_rows(len(inputs), _SAMPLE_ROWS, rng)
         first = self._train_collapsed(start, inputs[few], outputs[few], 100)
-        layer = VariationalMapping.from_posterior(
-            to_numpy(_one_pass(first.params, inputs[few], outputs[few])[1])
-        )
+        _, posterior = to_numpy(_one_pass(first.params, inputs[few], outputs[few]))
         batch_size, n_rows = check_count("batch_size", self.batch_size), int(cluster.most(len(inputs)))
         epoch, counts = -(-n_rows // batch_size), np.array([len(inputs), cluster.total(len(inputs))])
+        tables = [jax.device_put(pad_rows(table, padded_rows(n_rows))) for table in (inputs, outputs)]
         trained = run_adam(
             batch_loss,
-            unconstrain(layer),
-            (pad_rows(inputs, n_rows), pad_rows(outputs, n_rows), counts, min(batch_size, n_rows)),
+            unconstrain(VariationalMapping.from_posterior(posterior)),
+            (*tables, counts, min(batch_size, n_rows)),
             seed=int(rng.integers(2**31)),
             n_steps=max(2 * epoch, _LEAST_STEPS) if self.max_iter is None else self.max_iter * epoch,
             learning_rate=0.01,
@@ -248,9 +224,12 @@ def _one_pass(mapping: SparseMapping, inputs: Inputs, outputs: Outputs) -> tuple
 
     def of_chunk(start: int) -> Any:
         rows, values, seen = (pad_rows(part[start : start + size], size) for part in (inputs, *targets[:2]))
-        return to_numpy(
-            jax.jit(SparseMapping.statistics)(mapping, rows, None, Targets(values, seen, targets.pattern))
-        )
+        return to_numpy(_statistics(mapping, rows, None, Targets(values, seen, targets.pattern)))
 
     sums = reduce(add_statistics, map(of_chunk, range(0, len(inputs), size)))
-    return summarize(mapping, cluster.total(sums), targets.pattern)
+    return _summarize(mapping, cluster.total(sums), targets.pattern)
+
+
+@jax.jit
+def _summarize(mapping: SparseMapping, statistics: Statistics, pattern: Array) -> tuple[Array, Posterior]:
+    return mapping.bound(statistics, pattern), mapping.posterior(statistics, pattern)

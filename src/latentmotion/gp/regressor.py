@@ -15,9 +15,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from latentmotion.core import cluster
-from latentmotion.core.estimator import Estimator
+from latentmotion.core.estimator import Estimator, check_count
 from latentmotion.core.inputs import as_table
 from latentmotion.core.scaling import Scaling
+from latentmotion.core.training import seed_from
 from latentmotion.errors import DataWarning, InputError
 
 Inputs = Float[np.ndarray, "rows inputs"]
@@ -28,12 +29,16 @@ _BLOCK = 1024
 
 
 class Regressor(RegressorMixin, Estimator):
-    """A subclass writes `_fit` and `_predict`, which see standardized columns and no gaps in the inputs.
+    """A subclass writes `_fit`, `_predict` and the draws, which see standardized columns and whole inputs.
 
     Missing inputs are integrated out under a Gaussian fitted to the training inputs.
     """
 
-    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
+    random_state: Any
+    n_evals_: int
+    """Set last by `_fit`."""
+
+    def _fit(self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator) -> None:
         """NaN in `outputs` is missing."""
         raise NotImplementedError
 
@@ -44,12 +49,20 @@ class Regressor(RegressorMixin, Estimator):
     def _predict_mean(self, inputs: Inputs) -> Outputs:
         return self._predict(inputs)[0]
 
+    def _draw(self, inputs: Inputs, n_samples: int, rng: np.random.Generator, prior: bool) -> np.ndarray:
+        """Whole functions (n_samples, rows, outputs)."""
+        raise NotImplementedError
+
+    def _draw_unfitted(self, inputs: Inputs, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+        """Whole functions (n_samples, rows) from the settings alone, at inputs as they were given."""
+        raise NotImplementedError
+
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Learn from inputs (rows, inputs) and outputs (rows,) or (rows, outputs). NaN is missing."""
         self.check_cluster()
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        inputs, outputs = _finite_table(X, "X"), _output_table(y, None)
+        inputs, outputs = _finite_table(X, "X"), output_table(y)
         if len(inputs) != len(outputs):
             raise InputError(f"X has {len(inputs)} rows, but y has {len(outputs)}")
         inputs, outputs = _usable_rows(inputs, outputs)
@@ -60,17 +73,25 @@ class Regressor(RegressorMixin, Estimator):
         self.input_scaling_, self.output_scaling_ = _standardizer(inputs), _standardizer(outputs)
         inputs = self.input_scaling_.apply(inputs)
         self.input_covariance_ = _covariance(inputs)
-        self._fit(self._completed(inputs), self.output_scaling_.apply(outputs))
+        rng = np.random.default_rng(seed_from(self.random_state))
+        self._fit(self._completed(inputs), self.output_scaling_.apply(outputs), rng)
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_evals_")
+
+    @property
+    def varying_inputs_(self) -> np.ndarray:
+        """Whether each input varied in training. The others say nothing about the outputs."""
+        return np.diag(self.input_covariance_) > 1e-6
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of an observation at each row and, if asked, its standard deviation, noise included."""
         inputs = self._standardized(X)
-        filled, holed = np.nan_to_num(inputs), np.flatnonzero(np.isnan(inputs).any(axis=1))
+        filled = np.nan_to_num(inputs)
         mean, variance = self._predict(filled) if return_std else (self._predict_mean(filled), None)
-        for start in range(0, len(holed), _BLOCK):
-            rows = holed[start : start + _BLOCK]
-            draws = self._draws(inputs[rows]).reshape(-1, inputs.shape[1])
+        for rows in _blocks_with_gaps(inputs):
+            draws = self._input_draws(inputs[rows]).reshape(-1, inputs.shape[1])
             means, variances = (part.reshape(len(rows), _DRAWS, -1) for part in self._predict(draws))
             mean[rows] = means.mean(axis=1)
             if variance is not None:
@@ -79,15 +100,30 @@ class Regressor(RegressorMixin, Estimator):
             return self._restored(mean)
         return self._restored(mean), self._shaped(np.sqrt(variance) * self.output_scaling_.scale)
 
+    def sample(
+        self, X: Any, n_samples: int = 1, *, prior: bool = False, random_state: Any = None
+    ) -> np.ndarray:
+        """Whole functions at the rows of X, without noise: (n_samples, rows) or (n_samples, rows, outputs).
+
+        With `prior`, they ignore the training outputs; before `fit`, they come from `kernel` as it was given.
+        """
+        rng, n_samples = np.random.default_rng(seed_from(random_state)), check_count("n_samples", n_samples)
+        if self.__sklearn_is_fitted__() or not prior:
+            inputs = self._standardized(X)
+            return self._restored(self._draw(self._completed(inputs), n_samples, rng, prior))
+        inputs = _finite_table(X, "X")
+        if np.isnan(inputs).any():
+            raise InputError("X has NaN, which only a fitted model can fill in")
+        return self._draw_unfitted(inputs, n_samples, rng)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² over the observed values, averaged over outputs."""
         predicted = np.column_stack([self.predict(X)])
-        truth = _output_table(y, predicted.shape)
+        truth = output_table(y, predicted.shape)
         weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
         columns = zip(truth.T, predicted.T, ~np.isnan(truth.T), strict=True)
-        return float(
-            np.mean([r2_score(a[at], b[at], sample_weight=weights[at]) for a, b, at in columns if at.any()])
-        )
+        scores = [r2_score(a[at], b[at], sample_weight=weights[at]) for a, b, at in columns if at.any()]
+        return float(np.mean(scores))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,8 +143,7 @@ class Regressor(RegressorMixin, Estimator):
                 f"X has {inputs.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        # A column that never varied in training says nothing about the outputs.
-        return np.where(np.diag(self.input_covariance_) > 1e-6, self.input_scaling_.apply(inputs), 0.0)
+        return np.where(self.varying_inputs_, self.input_scaling_.apply(inputs), 0.0)
 
     def _restored(self, outputs: np.ndarray) -> np.ndarray:
         """From standardized (..., outputs) to the units and the shape of `y`."""
@@ -123,14 +158,13 @@ class Regressor(RegressorMixin, Estimator):
 
     def _completed(self, inputs: Inputs) -> Inputs:
         """With the expected value in each gap."""
-        holed = np.flatnonzero(np.isnan(inputs).any(axis=1))
-        inputs = inputs.copy() if len(holed) else inputs
-        for start in range(0, len(holed), _BLOCK):
-            rows = holed[start : start + _BLOCK]
-            inputs[rows] = self._draws(inputs[rows]).mean(axis=1)
+        blocks = _blocks_with_gaps(inputs)
+        inputs = inputs.copy() if blocks else inputs
+        for rows in blocks:
+            inputs[rows] = self._input_draws(inputs[rows]).mean(axis=1)
         return inputs
 
-    def _draws(self, inputs: Inputs) -> Float[np.ndarray, "rows draws inputs"]:
+    def _input_draws(self, inputs: Inputs) -> Float[np.ndarray, "rows draws inputs"]:
         """Mirrored Sobol draws of whole rows, moved by the Gaussian's regression to meet what was seen."""
         covariance, seen = self.input_covariance_, ~np.isnan(inputs)
         half = qmc.MultivariateNormalQMC(np.zeros(len(covariance)), covariance, rng=0).random(_DRAWS // 2)
@@ -139,6 +173,11 @@ class Regressor(RegressorMixin, Estimator):
         among_seen = np.where(seen[:, None] & seen[:, :, None], covariance, np.eye(len(covariance)))
         moved = free + np.linalg.solve(among_seen, misses.mT).mT @ covariance
         return np.where(seen[:, None], inputs[:, None], moved)
+
+
+def _blocks_with_gaps(inputs: Inputs) -> list[np.ndarray]:
+    holed = np.flatnonzero(np.isnan(inputs).any(axis=1))
+    return [holed[start : start + _BLOCK] for start in range(0, len(holed), _BLOCK)]
 
 
 def _column_names(X: Any) -> list[str] | None:
@@ -154,7 +193,8 @@ def _finite_table(X: Any, name: str) -> np.ndarray:
     return table
 
 
-def _output_table(y: Any, shape: tuple[int, ...] | None) -> Outputs:
+def output_table(y: Any, shape: tuple[int, ...] | None = None) -> Outputs:
+    """`y` with a column for each output. `shape` is that of the predictions that it must match."""
     y = np.asarray(y)
     table = _finite_table(y[:, None] if y.ndim == 1 else y, "y")
     if shape not in (None, table.shape):
@@ -166,9 +206,8 @@ def _usable_rows(inputs: Inputs, outputs: Outputs) -> tuple[Inputs, Outputs]:
     """Filled-in inputs blur the function, so rows with gaps are used only where too few are whole."""
     keep = ~np.isnan(outputs).all(axis=1)
     whole = keep & ~np.isnan(inputs).any(axis=1)
-    n_kept, n_whole, counts = cluster.total(
-        (keep.sum(), whole.sum(), (~np.isnan(outputs[whole])).sum(axis=0))
-    )
+    n_kept, n_whole = cluster.total((keep.sum(), whole.sum()))
+    counts = cluster.total((~np.isnan(outputs[whole])).sum(axis=0))
     if n_kept > n_whole >= n_kept / 2 and counts.all():
         warnings.warn(f"X: {n_kept - n_whole} rows with gaps were left out", DataWarning, stacklevel=3)
         keep = whole

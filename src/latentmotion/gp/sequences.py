@@ -3,29 +3,29 @@
 What is seen of the new sequence refines the mappings too. The training rows enter through their sums alone.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array
 
-from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.padding import pad_rows, padded_size
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.latent_model import LatentModel, Observations, latent_statistics
+from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.limits import one_blas_thread, padded_rows
 from latentmotion.gp.mapping import SparseMapping
-from latentmotion.gp.numerics import constrain, in_float64, unconstrain
+from latentmotion.gp.numerics import constrain, in_float64, to_numpy
+from latentmotion.gp.path_search import Path, fit_path
 from latentmotion.gp.posterior import Posterior
 from latentmotion.gp.statistics import Statistics, Targets, add_statistics, make_targets
 from latentmotion.gp.temporal import TemporalLatents
 from latentmotion.gp.timing import padded_timeline, start_sites
 
-_RESTARTS = (20, 50)
 _MOST_ITERATIONS = 150
 # Under the prior, axes that a partly seen frame leaves open would go to 0, where no training frame lies.
 # So such a frame is held to its starting point with this standard deviation.
-ANCHOR_SPREAD = 0.1
+_ANCHOR_SPREAD = 0.1
 
 
 class Learned(NamedTuple):
@@ -59,31 +59,23 @@ def infer_path(
     learned: list[Learned],
     times: np.ndarray,
     views: list[np.ndarray],
-    start: tuple[np.ndarray, np.ndarray],
+    start: IndependentLatents,
 ) -> InferredPath:
-    """`views` have a row for each time, with NaN for gaps; `start` is a latent mean and variance for each."""
+    """`views` have a row for each time, with NaN for gaps; so has `start`, the latent Gaussians."""
     n_frames, n_rows = len(times), padded_rows(len(times))
     known, targets = zip(*(_joined(*pair, n_rows) for pair in zip(learned, views, strict=True)), strict=True)
     mappings = tuple(SparseMapping(part.kernel, part.inducing, part.noise) for part, _ in learned)
     gaps = np.isnan(np.hstack(views))
     seen = ~gaps.all(axis=1, keepdims=True)
-    pull = (seen & gaps.any(axis=1, keepdims=True)) / ANCHOR_SPREAD**2
+    pull = (seen & gaps.any(axis=1, keepdims=True)) / _ANCHOR_SPREAD**2
     new = Observations(padded_timeline(kernel, [times], n_rows), targets)
-    given = _Given(kernel, mappings, known, new, pad_rows(start[0], n_rows), pad_rows(pull, n_rows))
-    sites = start_sites(kernel, start[0], seen / start[1], n_rows)
-    free = unconstrain({"site": sites.site, "precision": sites.precision})
+    given = _Given(kernel, mappings, known, new, pad_rows(start.mean, n_rows), pad_rows(pull, n_rows))
+    sites = start_sites(kernel, start.mean, seen / start.variance, n_rows)
+    path = fit_path(_loss, sites, (), given, _MOST_ITERATIONS)
     with one_blas_thread():
-        stages: dict[str, Any] = {
-            "step_sizes": _step_sizes,
-            "restarts": _RESTARTS,
-            "max_iter": _MOST_ITERATIONS,
-        }
-        trained = run_lbfgs(_loss, free, given, tolerance=1e-5, title="Inferring a sequence", **stages)
-        mean, variance, posteriors = _results(trained.params, given)
-    sites = TemporalLatents(
-        kernel, **{name: rows[:n_frames] for name, rows in constrain(trained.params).items()}
-    )
-    return InferredPath(np.array(mean)[:n_frames], np.array(variance)[:n_frames], sites, posteriors)
+        mean, variance, posteriors = to_numpy(_results(path, given))
+    path, mean, variance = jax.tree.map(lambda rows: rows[:n_frames], (path, mean, variance))
+    return InferredPath(mean, variance, path.sites(kernel), posteriors)
 
 
 def _joined(learned: Learned, view: np.ndarray, n_rows: int) -> tuple[Statistics, Targets]:
@@ -96,16 +88,15 @@ def _joined(learned: Learned, view: np.ndarray, n_rows: int) -> tuple[Statistics
     return known, Targets(new.values, new.seen[:, new_of], pattern.ravel())
 
 
-def _joint(free: dict, given: _Given) -> tuple[tuple, list[tuple[SparseMapping, Statistics, Array]]]:
-    latents = TemporalLatents(given.kernel, **constrain(free))
-    marginals, new = latent_statistics(LatentModel(latents, given.mappings), given.new)
+def _joint(path: Path, given: _Given) -> tuple[tuple, list[tuple[SparseMapping, Statistics, Array]]]:
+    marginals, new = latent_statistics(LatentModel(path.sites(given.kernel), given.mappings), given.new)
     patterns = [view.pattern for view in given.new.views]
     return marginals, list(zip(given.mappings, map(add_statistics, given.known, new), patterns, strict=True))
 
 
-def _loss(free: dict, given: _Given) -> Array:
+def _loss(free: Path, given: _Given) -> Array:
     """Minus what the new sequence adds to the bound."""
-    (mean, variance, kl), views = _joint(free, given)
+    (mean, variance, kl), views = _joint(constrain(free), given)
     straying = (given.pull * ((mean - given.anchors) ** 2 + variance)).sum() / 2
     pairs = zip(views, given.known, strict=True)
     gains = [
@@ -115,11 +106,6 @@ def _loss(free: dict, given: _Given) -> Array:
 
 
 @jax.jit
-def _results(free: dict, given: _Given) -> tuple[Array, Array, tuple[Posterior, ...]]:
-    (mean, variance, _), views = _joint(free, given)
+def _results(path: Path, given: _Given) -> tuple[Array, Array, tuple[Posterior, ...]]:
+    (mean, variance, _), views = _joint(path, given)
     return mean, variance, tuple(mapping.posterior(sums, pattern) for mapping, sums, pattern in views)
-
-
-def _step_sizes(free: dict, stage: int) -> dict:
-    precision = constrain(free)["precision"]
-    return {"site": (1 + precision) ** -0.5, "precision": np.full_like(precision, np.sqrt(2))}

@@ -51,11 +51,16 @@ def make_targets(values: np.ndarray, n_rows: int | None = None) -> Targets:
     """From an array with NaN for gaps, padded to `n_rows` with rows that count for nothing."""
     values = np.pad(values, ((0, (n_rows or len(values)) - len(values)), (0, 0)), constant_values=np.nan)
     seen = ~np.isnan(values)
-    numbers: dict[bytes, int] = {}
-    pattern = np.array([numbers.setdefault(column.tobytes(), len(numbers)) for column in seen.T])
     # In a cluster, columns share a pattern only if they do so in every process.
-    _, first, pattern = np.unique(cluster.gather(pattern), axis=1, return_index=True, return_inverse=True)
+    everyones = cluster.gather(column_patterns(seen))
+    _, first, pattern = np.unique(everyones, axis=1, return_index=True, return_inverse=True)
     return Targets(np.where(seen, values, 0.0), seen[:, first].astype(float), pattern.ravel())
+
+
+def column_patterns(seen: np.ndarray) -> Int[np.ndarray, " d"]:
+    """A number for each column, the same for those that were seen in the same rows."""
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(column.tobytes(), len(numbers)) for column in seen.T])
 
 
 def row_statistics(

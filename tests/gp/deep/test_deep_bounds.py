@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
 from latentmotion.core.networks import Dense
+from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.collapsed import (
     CollapsedLayers,
     DeepLatentModel,
@@ -17,7 +18,7 @@ from latentmotion.gp.deep.collapsed import (
 from latentmotion.gp.deep.inference import analytic_fit
 from latentmotion.gp.deep.labels import label_fit
 from latentmotion.gp.deep.stack import predict_stack
-from latentmotion.gp.deep.stochastic import Batches, StochasticLayers, expected_fit, stochastic_stack
+from latentmotion.gp.deep.stochastic import StochasticLayers, expected_fit, stochastic_stack
 from latentmotion.gp.kernels import RBF
 from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.mapping import SparseMapping

@@ -87,7 +87,7 @@ def test_rows_do_not_affect_each_other_and_the_model_survives_a_file(stepped, tm
     [
         ({"n_layers": 0}, "n_layers must be a whole number"),
         ({"n_hidden": [2, 2]}, "n_hidden has 2 widths, but n_layers=2 needs 1"),
-        ({"method": "exact"}, "method must be one of 'svi', 'collapsed'"),
+        ({"method": "exact"}, "method must be 'svi' or 'collapsed'"),
         ({"batch_size": 0}, "batch_size must be a whole number"),
     ],
 )

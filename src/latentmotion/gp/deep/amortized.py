@@ -15,8 +15,9 @@ from scipy import linalg
 from latentmotion.core import cluster
 from latentmotion.core.networks import MLP, Dense
 from latentmotion.core.pca import PrincipalAxes, principal_axes
+from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.labels import label_fit, readout_penalty
-from latentmotion.gp.deep.stochastic import Batches, StochasticLayers, expected_fit, standard_normal
+from latentmotion.gp.deep.stochastic import StochasticLayers, expected_fit, standard_normal
 from latentmotion.gp.latents import normal_kl
 from latentmotion.gp.numerics import constrain, unconstrain
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from latentmotion.core.encoder import Features, Latents
-from latentmotion.core.padding import split_like
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.core.training import seed_from
 from latentmotion.gp.deep.encoder import StackedEncoder
@@ -74,12 +73,9 @@ class GPAutoencoder(StackedEncoder):
     def _encode(self, clips: list[Prepared]) -> list[Latents]:
         return [self.encode_next(clip.frames)[0] for clip in clips]
 
-    def _reconstruct(self, clips: list[Prepared]) -> list[tuple[Features, Features]]:
+    def _moments_given(self, rows: Features) -> tuple[Features, Features]:
         """The encoder cannot tell how unsure a gap leaves it, so such rows are fitted under the bound."""
-        frames = [clip.frames for clip in clips]
-        rows = np.concatenate(frames)
         mean, variance = self._moments_from(0, self.encode_next(rows)[0], None)
         if (holed := np.isnan(rows).any(axis=1)).any():
             mean[holed], variance[holed] = self._moments_from(0, *self._infer_rows(rows[holed])[:2])
-        mean, std = self._refined(rows, mean, variance, None)
-        return list(zip(split_like(mean, frames), split_like(std, frames), strict=True))
+        return mean, variance

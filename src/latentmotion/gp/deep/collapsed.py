@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -12,10 +13,10 @@ from latentmotion.core import cluster
 from latentmotion.core.networks import Dense
 from latentmotion.gp.deep.labels import label_fit, readout_penalty
 from latentmotion.gp.deep.stack import Stack
-from latentmotion.gp.latents import IndependentLatents
+from latentmotion.gp.latents import IndependentLatents, normal_entropy
 from latentmotion.gp.mapping import SparseMapping
-from latentmotion.gp.numerics import LOG_2PI, constrain
-from latentmotion.gp.statistics import Statistics, Targets
+from latentmotion.gp.numerics import constrain
+from latentmotion.gp.statistics import Statistics, Targets, make_targets
 
 
 class CollapsedLayers(NamedTuple):
@@ -32,6 +33,12 @@ class Rows(NamedTuple):
     views: tuple[Targets, ...]
     real: Float[Array | np.ndarray, "n 1"]
 
+    @classmethod
+    def of(cls, views: Sequence[np.ndarray], n_rows: int) -> Rows:
+        """From arrays with NaN for gaps, padded to `n_rows`."""
+        targets = tuple(make_targets(view, n_rows) for view in views)
+        return cls(targets, np.hstack([view.seen for view in targets]).max(axis=1, keepdims=True))
+
 
 def _summed(
     layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows
@@ -40,14 +47,8 @@ def _summed(
     links = []
     for mapping, points in zip(layers.mappings, layers.hidden, strict=True):
         one_pattern = np.zeros(points.mean.shape[1], int)
-        links.append(
-            (
-                mapping,
-                mean,
-                variance,
-                Targets(points.mean * rows.real, rows.real, one_pattern, points.variance),
-            )
-        )
+        targets = Targets(points.mean * rows.real, rows.real, one_pattern, points.variance)
+        links.append((mapping, mean, variance, targets))
         mean, variance = points.mean, points.variance
     links += [
         (mapping, mean, variance, view) for mapping, view in zip(layers.outputs, rows.views, strict=True)
@@ -58,17 +59,14 @@ def _summed(
     ]
 
 
-def entropy(variance: Array) -> Array:
-    """Of Gaussians, entry by entry."""
-    return (1 + LOG_2PI + jnp.log(variance)) / 2
-
-
 def collapsed_bound(layers: CollapsedLayers, mean: Array, variance: Array | None, rows: Rows) -> Array:
     """A lower bound on E log p(views | x), for x ~ N(mean, diag variance) or exact."""
     fit = sum(
         mapping.bound(sums, pattern) for mapping, sums, pattern in _summed(layers, mean, variance, rows)
     )
-    entropies = sum(((entropy(points.variance) * rows.real).sum() for points in layers.hidden), jnp.zeros(()))
+    entropies = sum(
+        ((normal_entropy(points.variance) * rows.real).sum() for points in layers.hidden), jnp.zeros(())
+    )
     return fit + cluster.across(entropies)
 
 

@@ -17,25 +17,26 @@ from latentmotion.core.networks import Dense
 from latentmotion.core.padding import map_rows
 from latentmotion.core.training import Trained
 from latentmotion.gp.deep.amortized import AmortizedModel, Examples, Projection, Recognition, amortized_loss
-from latentmotion.gp.deep.inference import Layers, infer_layers
+from latentmotion.gp.deep.batches import Batches
+from latentmotion.gp.deep.inference import infer_layers
 from latentmotion.gp.deep.labels import reordered_readout
-from latentmotion.gp.deep.settings import hidden_widths
 from latentmotion.gp.deep.stack import Stack, predict_stack
-from latentmotion.gp.deep.stochastic import (
+from latentmotion.gp.deep.starts import (
     START_ROWS,
-    Batches,
-    StochasticLayers,
-    start_hidden,
-    start_output,
-    stochastic_stack,
+    hidden_widths,
+    start_stochastic_hidden,
+    start_stochastic_output,
 )
-from latentmotion.gp.encoder import ACTIVE_SHARE, INFERENCE_BLOCK, Inferred, MappedEncoder
+from latentmotion.gp.deep.stochastic import StochasticLayers, stochastic_stack
+from latentmotion.gp.encoder import Inferred, MappedEncoder
+from latentmotion.gp.inference import Layers, in_blocks
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latents import IndependentLatents
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import in_float64, to_numpy
 from latentmotion.gp.posterior import Posterior
 from latentmotion.gp.prediction import predict_means
+from latentmotion.gp.relevance import axis_order
 from latentmotion.gp.residuals import ResidualModel
 from latentmotion.gp.starts import choose_inducing, some_rows, start_latents
 
@@ -82,17 +83,8 @@ class StackedEncoder(MappedEncoder):
         lowest = lowest[0] if len(lowest) == 1 else lowest
         return [*hidden, lowest] if hidden else lowest
 
-    @property
-    def active_axes_(self) -> Any:
-        """By layer and view: whether each axis has at least 5% of the steepest slope."""
-        return jax.tree.map(
-            lambda weights: weights >= ACTIVE_SHARE * weights.max(-1, keepdims=True), self.relevance_
-        )
-
-    @property
-    def n_active_(self) -> int:
-        """How many axes of the top layer are active."""
-        return int(np.atleast_2d(jax.tree.leaves(self.active_axes_)[0]).any(axis=0).sum())
+    def _relevances(self) -> np.ndarray:
+        return np.atleast_2d(jax.tree.leaves(self.relevance_)[-1])
 
     def _widths(self) -> list[int]:
         """Of each layer, from the top down."""
@@ -138,19 +130,16 @@ class StackedEncoder(MappedEncoder):
         """Principal components on top, passed down unchanged to a regression of each view on them."""
         (n_axes, *widths), n_inducing = self._widths(), check_count("n_inducing", self.n_inducing)
         points = start_latents(views, n_axes, rng)
-        hidden, skips, lowest = start_hidden(self._started_kernel, points, widths, n_inducing, rng)
+        hidden, skips, lowest = start_stochastic_hidden(self._started_kernel, points, widths, n_inducing, rng)
         kernel, inducing = self._started_kernel(lowest.shape[1]), choose_inducing(lowest, n_inducing, rng)
-        outputs = (
-            start_output(SparseMapping(kernel, inducing, np.array(_START_NOISE)), lowest, view)
-            for view in views
-        )
-        return Recognition.create(coordinates, points, rng), StochasticLayers(hidden, tuple(outputs)), skips
+        mapping = SparseMapping(kernel, inducing, np.array(_START_NOISE))
+        outputs = tuple(start_stochastic_output(mapping, lowest, view) for view in views)
+        return Recognition.create(coordinates, points, rng), StochasticLayers(hidden, outputs), skips
 
     def _keep_stack(self, trained: Trained, stack: Stack, bound: float) -> np.ndarray:
         """Store the stack with its top axes sorted by relevance, and give that order."""
         stack = to_numpy(stack)
-        weights = np.atleast_2d(stack.relevances()[0])
-        order = np.argsort(-(weights / weights.max(axis=1, keepdims=True).clip(1e-300)).sum(0), kind="stable")
+        order = axis_order(stack.relevances()[0])
         self.__dict__.pop("_on_device", None)
         self.stack_, self.n_components_ = stack.reordered(order), len(order)
         self.bound_, self.n_evals_, self.n_iter_ = bound, trained.n_evals, len(trained.losses)
@@ -189,13 +178,7 @@ class StackedEncoder(MappedEncoder):
     @in_float64
     def _infer_layers(self, rows: Features) -> tuple[Layers, np.ndarray]:
         """Each row's best Gaussians in the top layer and in those that are not sampled, and its bound."""
-        leaves, structure = jax.tree.flatten((tuple(self._views_of(rows)), self._start_layers(rows)))
-        stack = jax.device_put(self.stack_)
-
-        def of_block(*block: np.ndarray) -> tuple:
-            return infer_layers(stack, *jax.tree.unflatten(structure, block))
-
-        return map_rows(of_block, *leaves, sizes=INFERENCE_BLOCK)
+        return in_blocks(infer_layers, self.stack_, self._views_of(rows), self._start_layers(rows))
 
     def _infer_rows(self, rows: Features) -> Inferred:
         (top, *_), bound = self._infer_layers(rows)
@@ -210,10 +193,7 @@ class StackedEncoder(MappedEncoder):
 
     def _moments_from(self, layer: int, mean: Latents, variance: Latents | None) -> tuple[Features, Features]:
         """The features' mean and variance without noise, from points in a layer."""
-        columns = np.concatenate(self.columns_)
-        means, variances = np.zeros((2, len(mean), len(self.feature_scales_)))
-        means[:, columns], variances[:, columns] = predict_stack(self.stack_.below(layer), mean, variance)
-        return means * self.feature_scales_, variances * self.feature_scales_**2
+        return self._as_features(*predict_stack(self.stack_.below(layer), mean, variance))
 
     def _decode(self, latents: Latents) -> tuple[Features, Features]:
         mean, variance = self._moments_from(0, latents, None)

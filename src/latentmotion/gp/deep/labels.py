@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float, Int
+from scipy.special import softmax
 
 from latentmotion.core import cluster
 from latentmotion.core.networks import Dense
@@ -57,6 +58,12 @@ def label_fit(
     normalizer = logsumexp(logits + variance @ readout.weight**2 / 2, axis=1)
     own = (logits * (labels[:, None] == jnp.arange(logits.shape[1]))).sum(1)
     return jnp.sum((own - normalizer) * (labels != UNLABELLED))
+
+
+def label_probabilities(readout: Dense, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """MacKay's approximation to the softmax's mean over uncertain points."""
+    blur = np.sqrt(1 + np.pi / 8 * variance @ (2 * readout.weight.var(axis=1, keepdims=True)))
+    return softmax(readout(mean) / blur, axis=1)
 
 
 def readout_penalty(readout: Dense) -> Float[Array, ""]:

@@ -12,44 +12,36 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import logsumexp
 from jaxtyping import Array
-from sklearn.utils.validation import check_is_fitted
 
 from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
-from latentmotion.core.estimator import check_count
-from latentmotion.core.inputs import as_table
+from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.padding import pad_rows
-from latentmotion.core.training import Trained, seed_from
-from latentmotion.errors import InputError
+from latentmotion.core.training import Trained
+from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.collapsed import CollapsedLayers, Rows, collapsed_bound, collapsed_stack
-from latentmotion.gp.deep.settings import check_method, hidden_widths
 from latentmotion.gp.deep.stack import Stack, draw_stack, map_stack, predict_stack
-from latentmotion.gp.deep.stochastic import (
+from latentmotion.gp.deep.starts import (
     START_ROWS,
-    Batches,
-    StochasticLayers,
-    expected_fit,
-    skip_between,
-    start_hidden,
-    start_output,
-    stochastic_stack,
+    hidden_widths,
+    start_below_inputs,
+    start_stochastic_hidden,
+    start_stochastic_output,
 )
+from latentmotion.gp.deep.stochastic import StochasticLayers, expected_fit, stochastic_stack
 from latentmotion.gp.kernels import Kernel, as_kernel
-from latentmotion.gp.latent_model import train_latent_model
-from latentmotion.gp.latents import IndependentLatents
+from latentmotion.gp.latent_training import train_latent_model
 from latentmotion.gp.limits import one_blas_thread, padded_rows
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrain
 from latentmotion.gp.posterior import Posterior
-from latentmotion.gp.regressor import Inputs, Outputs, Regressor
+from latentmotion.gp.regressor import Inputs, Outputs, Regressor, output_table
 from latentmotion.gp.starts import choose_inducing, some_rows, start_regression
-from latentmotion.gp.statistics import make_targets
 from latentmotion.gp.variational import expected_log_density
 
 _WIDEST = 30
 _MOMENT_DRAWS = 64
 _DENSITY_DRAWS = 512
-_HIDDEN_NOISE = 0.01
 
 
 class DeepGPRegressor(Regressor):
@@ -99,7 +91,7 @@ class DeepGPRegressor(Regressor):
         """For each layer from the inputs on, one weight per input of that layer."""
         *hidden, (output,) = self.stack_.relevances()
         first, *others = *hidden, output
-        return [first * (np.diag(self.input_covariance_) > 1e-6), *others]
+        return [first * self.varying_inputs_, *others]
 
     def log_density(self, X: Any, y: Any) -> np.ndarray:
         """The log predictive density of each row of `y`, in its own units. It may have several modes.
@@ -107,91 +99,69 @@ class DeepGPRegressor(Regressor):
         NaN in `y` is left out, and NaN in X is integrated over.
         """
         inputs = self._standardized(X)
-        values = as_table(np.column_stack([y]), "y")
-        if values.shape != (shape := (len(inputs), len(self.output_scaling_.scale))):
-            raise InputError(f"y has shape {values.shape}, but the predictions have {shape}")
-        outputs = self.output_scaling_.apply(values)
+        outputs = self.output_scaling_.apply(output_table(y, (len(inputs), len(self.output_scaling_.scale))))
         densities = map_stack(_log_density, self.stack_, _DENSITY_DRAWS, np.nan_to_num(inputs), outputs)
         for row in np.flatnonzero(np.isnan(inputs).any(axis=1)):
-            (draws,) = self._draws(inputs[[row]])
+            (draws,) = self._input_draws(inputs[[row]])
             each = map_stack(_log_density, self.stack_, _DENSITY_DRAWS, draws, outputs[[row] * len(draws)])
             densities[row] = np.logaddexp.reduce(each) - np.log(len(draws))
         return densities - ~np.isnan(outputs) @ np.log(self.output_scaling_.scale)
-
-    def sample(
-        self, X: Any, n_samples: int = 1, *, prior: bool = False, random_state: Any = None
-    ) -> np.ndarray:
-        """Whole functions at the rows of X, without the outputs' noise: (n_samples, rows[, outputs]).
-
-        With `prior`, they ignore the training outputs; before `fit`, they come from `kernel` as it was given.
-        """
-        rng, n_samples = np.random.default_rng(seed_from(random_state)), check_count("n_samples", n_samples)
-        if prior and not hasattr(self, "stack_"):
-            points = as_table(X)
-            return draw_stack(self._untrained(points), points, n_samples, rng, prior=True)[..., 0]
-        check_is_fitted(self)
-        inputs = self._completed(self._standardized(X))
-        return self._restored(draw_stack(self.stack_, inputs, n_samples, rng, prior=prior))
 
     def _predict(self, inputs: Inputs) -> tuple[Outputs, Outputs]:
         mean, variance = predict_stack(self.stack_, inputs, n_draws=_MOMENT_DRAWS)
         return mean, variance + self.stack_.outputs[0].noise
 
+    def _draw(self, inputs: Inputs, n_samples: int, rng: np.random.Generator, prior: bool) -> np.ndarray:
+        return draw_stack(self.stack_, inputs, n_samples, rng, prior=prior)
+
+    def _draw_unfitted(self, inputs: Inputs, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+        kernel, widths = as_kernel(self.kernel), self._widths(inputs.shape[1])
+        *hidden, output = (
+            Posterior(kernel, None, 0.0, None, None, None, np.zeros(width, int)) for width in [*widths, 1]
+        )
+        skips = (self._takes_batches() * np.eye(*shape) for shape in pairwise([inputs.shape[1], *widths]))
+        stack = Stack(tuple(hidden), tuple(skips), (output,))
+        return draw_stack(stack, inputs, n_samples, rng, prior=True)[..., 0]
+
+    def _takes_batches(self) -> bool:
+        return check_choice("method", self.method, "svi", "collapsed") == "svi"
+
     def _widths(self, n_inputs: int) -> list[int]:
         return hidden_widths(self.n_layers, self.n_hidden, min(n_inputs, _WIDEST))
-
-    def _untrained(self, points: Inputs) -> Stack:
-        widths = [points.shape[1], *self._widths(points.shape[1]), 1]
-        kernel, linear = as_kernel(self.kernel), check_method(self.method, ("svi", "collapsed")) == "svi"
-        layers = [
-            Posterior(kernel, None, 0.0, None, None, None, np.zeros(width, int)) for width in widths[1:]
-        ]
-        skips = [linear * np.eye(*shape) for shape in pairwise(widths[:-1])]
-        return Stack(tuple(layers[:-1]), tuple(skips), (layers[-1],))
 
     def _units(self, width: int) -> np.ndarray:
         """A layer as wide as X starts as a copy of it, so given length scales are in X's units there."""
         return self.input_scaling_.scale if width == self.n_features_in_ else np.ones(width)
 
     def _hidden_kernel(self, width: int) -> Kernel:
-        return (
-            as_kernel(self.kernel)
-            .started(self._units(width), np.sqrt(width))
-            .rescaled(1 / self._units(width))
-        )
+        units = self._units(width)
+        return as_kernel(self.kernel).started(units, np.sqrt(width)).rescaled(1 / units)
 
-    def _start_mapping(
-        self, points: np.ndarray, values: np.ndarray, rng: np.random.Generator
-    ) -> SparseMapping:
-        kernel, noise = start_regression(
-            as_kernel(self.kernel), points, values, self._units(points.shape[1]), rng
-        )
+    def _start_mapping(self, points: Inputs, values: Outputs, rng: np.random.Generator) -> SparseMapping:
+        units = self._units(points.shape[1])
+        kernel, noise = start_regression(as_kernel(self.kernel), points, values, units, rng)
         return SparseMapping(kernel, choose_inducing(points, self.n_inducing, rng), noise)
 
     @in_float64
-    def _fit(self, inputs: Inputs, outputs: Outputs) -> None:
+    def _fit(self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator) -> None:
         check_count("n_inducing", self.n_inducing)
-        collapsed = check_method(self.method, ("svi", "collapsed")) == "collapsed"
-        train = self._train_collapsed if collapsed else self._train_on_batches
+        train = self._train_on_batches if self._takes_batches() else self._train_collapsed
         with one_blas_thread():
-            trained, bound, stack = train(
-                inputs, outputs, np.random.default_rng(seed_from(self.random_state))
-            )
+            trained, bound, stack = train(inputs, outputs, rng)
         self.stack_, self.bound_ = to_numpy(stack), bound + self._log_jacobian(outputs)
         self.n_evals_, self.n_iter_ = trained.n_evals, len(trained.losses)
 
     def _train_on_batches(
         self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator
     ) -> tuple[Trained, float, Stack]:
-        batches, few = (
-            Batches.create(len(inputs), self.batch_size, rng),
-            some_rows(len(inputs), START_ROWS, rng),
-        )
+        batches = Batches.create(len(inputs), self.batch_size, rng)
         n_steps = batches.n_steps(self.max_iter, int(np.clip(2500 + batches.n_rows, 3000, 10_000)))
-        widths = self._widths(inputs.shape[1])
-        hidden, skips, points = start_hidden(self._hidden_kernel, inputs[few], widths, self.n_inducing, rng)
-        output = start_output(self._start_mapping(points, outputs[few], rng), points, outputs[few])
-        n_draws = check_count("n_draws", self.n_draws)
+        n_draws, widths = check_count("n_draws", self.n_draws), self._widths(inputs.shape[1])
+        few = some_rows(len(inputs), START_ROWS, rng)
+        hidden, skips, points = start_stochastic_hidden(
+            self._hidden_kernel, inputs[few], widths, self.n_inducing, rng
+        )
+        output = start_stochastic_output(self._start_mapping(points, outputs[few], rng), points, outputs[few])
         trained = run_adam(
             batch_loss,
             unconstrain(StochasticLayers(hidden, (output,))),
@@ -209,28 +179,22 @@ class DeepGPRegressor(Regressor):
         self, inputs: Inputs, outputs: Outputs, rng: np.random.Generator
     ) -> tuple[Trained, float, Stack]:
         max_iter = 1000 if self.max_iter is None else check_count("max_iter", self.max_iter)
-        n_rows, points, mappings, hidden = padded_rows(int(cluster.most(len(inputs)))), inputs, [], []
-        for width in self._widths(inputs.shape[1]):
-            inducing = choose_inducing(points, self.n_inducing, rng)
-            mappings.append(
-                SparseMapping(self._hidden_kernel(points.shape[1]), inducing, np.array(_HIDDEN_NOISE))
-            )
-            skip = skip_between(points, width)
-            points = points @ skip + 0.1 * rng.standard_normal((len(points), width)) * ~skip.any(axis=0)
-            hidden.append(
-                IndependentLatents(pad_rows(points, n_rows), np.full((n_rows, width), _HIDDEN_NOISE))
-            )
-        start = CollapsedLayers(tuple(mappings), tuple(hidden), (self._start_mapping(points, outputs, rng),))
-        rows = Rows((make_targets(outputs, n_rows),), pad_rows(np.ones((len(inputs), 1)), n_rows))
-        data, title = (pad_rows(inputs, n_rows), rows), type(self).__name__
+        n_rows, widths = padded_rows(int(cluster.most(len(inputs)))), self._widths(inputs.shape[1])
+        mappings, hidden, points = start_below_inputs(
+            self._hidden_kernel, inputs, widths, self.n_inducing, n_rows, rng
+        )
+        start = CollapsedLayers(mappings, hidden, (self._start_mapping(points, outputs, rng),))
+        padded, rows = pad_rows(inputs, n_rows), Rows.of([outputs], n_rows)
         trained = train_latent_model(
-            start, data, loss=collapsed_loss, max_iter=max_iter, title=title, verbose=self.verbose
+            collapsed_loss,
+            start,
+            (padded, rows),
+            max_iter=max_iter,
+            title=type(self).__name__,
+            verbose=self.verbose,
         )
-        return (
-            trained,
-            -float(trained.losses[-1]),
-            cluster.on_each(collapsed_stack, trained.params, data[0], None, rows),
-        )
+        stack = cluster.on_each(collapsed_stack, trained.params, padded, None, rows)
+        return trained, -float(trained.losses[-1]), stack
 
 
 class Examples(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from scipy.stats import qmc
 from latentmotion.core.padding import map_rows
 from latentmotion.gp.numerics import in_float64
 from latentmotion.gp.posterior import Posterior
-from latentmotion.gp.prediction import draw_functions, predict_rows
+from latentmotion.gp.prediction import draw_functions, predict_views
 
 _BLOCK_ENTRIES = 2**19
 
@@ -50,10 +51,10 @@ class Stack(eqx.Module):
 
         A weight is the prior variance of the slope. What a skip passes on counts by its share below.
         """
-        weights = [np.array([_relevance(view) for view in self.outputs])]
+        weights = [np.array([view.relevance() for view in self.outputs])]
         for layer, skip in zip(self.hidden[::-1], self.skips[::-1], strict=True):
             below = np.atleast_2d(weights[0]).sum(axis=0)
-            weights.insert(0, _relevance(layer) + skip**2 @ below / max(below.sum(), 1e-300))
+            weights.insert(0, layer.relevance() + skip**2 @ below / max(below.sum(), 1e-300))
         return weights
 
     def mixture(
@@ -73,10 +74,6 @@ class Stack(eqx.Module):
         return jnp.concatenate(means, axis=-1), jnp.concatenate(variances, axis=-1)
 
 
-def _relevance(layer: Posterior) -> np.ndarray:
-    return layer.kernel.relevance() * np.ones(layer.inducing.shape[1])
-
-
 def _at_points(layer: Posterior, points: Float[Array, "n draws q"]) -> tuple[Array, Array]:
     mean, variance = layer.predict(points.reshape(-1, points.shape[-1]))
     return mean.reshape(*points.shape[:2], -1), variance.reshape(*points.shape[:2], -1)
@@ -92,7 +89,7 @@ def _standard_draws(n_draws: int, width: int) -> Float[np.ndarray, "draws width"
 
 
 @in_float64
-def map_stack(function: Any, stack: Stack, n_draws: int, *rows: np.ndarray) -> Any:
+def map_stack(function: Callable[..., Any], stack: Stack, n_draws: int, *rows: np.ndarray) -> Any:
     """`function(stack, n_draws, *rows)`, compiled for blocks whose paths fit in the processor's cache."""
     widest = max(
         max(view.weights.shape[0] * (view.pattern.max() + 1), len(view.pattern)) for view in stack.outputs
@@ -113,8 +110,7 @@ def predict_stack(
     """The outputs' mean and variance at exact or Gaussian inputs."""
     if stack.hidden:
         return map_stack(_moments, stack, n_draws, *((mean,) if variance is None else (mean, variance)))
-    means, variances = zip(*(predict_rows(view, mean, variance) for view in stack.outputs), strict=True)
-    return np.hstack(means), np.hstack(variances)
+    return predict_views(stack.outputs, mean, variance)
 
 
 def draw_stack(
