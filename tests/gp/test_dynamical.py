@@ -71,6 +71,29 @@ def test_forecasts_and_samples_go_on_from_the_end_and_spread_out(model):
     assert free.shape == (20, 20, 5) and rms(np.diff(free, axis=1)) < 0.6 * rms(free[1:] - free[:-1])
 
 
+def test_a_bare_array_among_recordings_is_taken_at_their_rate():
+    first, second = (cycle(np.arange(60) / 10, seed, seed).replace(rate=10) for seed in range(2))
+    named, mixed = (
+        lm.DynamicalGPLVM(2, 15, max_iter=30, random_state=0).fit([first, other])
+        for other in (second, second.values)
+    )
+    np.testing.assert_allclose(mixed.transform(first), named.transform(first), atol=1e-3)
+
+
+def test_a_forecast_from_one_frame_goes_on_at_that_frames_rate(model):
+    _, slow = model.forecast(lm.Recording(NEW.values[:1], rate=10), 1, return_std=True)
+    _, quick = model.forecast(lm.Recording(NEW.values[:1], rate=100), 1, return_std=True)
+    assert quick.mean() < 0.7 * slow.mean()
+
+
+@pytest.mark.parametrize("stamp", [0.0, np.nan])
+def test_stamps_out_of_order_are_named(model, stamp):
+    clip = NEW.replace(times=np.where(np.arange(60) == 7, stamp, NEW.times))
+    for call in model.transform, lm.DynamicalGPLVM().fit:
+        with pytest.raises(lm.InputError, match="time of frame 8 is missing or earlier"):
+            call(clip)
+
+
 def test_a_periodic_kernel_finds_the_period_and_extrapolates():
     model = lm.DynamicalGPLVM(2, 15, time_kernel="periodic", max_iter=200, random_state=0).fit(TRAIN)
     assert model.time_kernel_.period == pytest.approx([PERIOD], rel=0.01)

@@ -20,7 +20,14 @@ from latentmotion.gp.paths import draw_paths
 from latentmotion.gp.sequences import InferredPath, Learned, infer_path
 from latentmotion.gp.statistics import Statistics
 from latentmotion.gp.temporal import TemporalLatents
-from latentmotion.gp.timing import frame_times, padded_timeline, start_sites, start_time_kernel
+from latentmotion.gp.timing import (
+    frame_times,
+    have_seconds,
+    padded_timeline,
+    start_sites,
+    start_time_kernel,
+    step_times,
+)
 from latentmotion.motion.recording import Recording
 
 
@@ -63,9 +70,8 @@ class TemporalEncoder(VariationalEncoder):
         clips, prepared = self.prepare(X)
         self._need_time("forecast")
         longer = [self._with_empty_frames(clip, check_count("horizon", horizon)) for clip in prepared]
-        mean, std = (
-            clips.mirror([rows[-horizon:] for rows in part]) for part in self.impute(longer, return_std=True)
-        )
+        filled = self.impute(longer, return_std=True)
+        mean, std = (clips.mirror([rows[-horizon:] for rows in part]) for part in filled)
         return (mean, std) if return_std else mean
 
     def _sample_after(
@@ -74,9 +80,9 @@ class TemporalEncoder(VariationalEncoder):
         _, (clip, *others) = self.prepare(start)
         if others:
             raise InputError(f"start must be one recording, not {1 + len(others)}")
-        times, longer = self._times_of(clip), self._with_empty_frames(clip, n_frames)
-        path = self._infer_path(clip.frames, times)
-        paths = draw_paths(path.sites, self._continued(times, n_frames), n_samples, rng)
+        longer = self._with_empty_frames(clip, n_frames)
+        path = self._infer_path(clip.frames, self._times_of(clip))
+        paths = draw_paths(path.sites, self._continued(clip, n_frames), n_samples, rng)
         sequences = self._mean_features(path.posteriors, paths)
         return np.stack([self.preprocessor_.fill(rows, longer)[-n_frames:] for rows in sequences])
 
@@ -85,7 +91,9 @@ class TemporalEncoder(VariationalEncoder):
     ) -> tuple[Any, Any]:
         if self.time_kernel is None:
             return super()._start_latents(clips, points, seen, n_rows)
-        times = [clip.times for clip in clips]
+        self.timed_ = have_seconds(clips, self.preprocessor_)
+        self.time_step_ = cluster.first(_usual_gap([self._times_of(clip) for clip in clips], 1.0))
+        times = [step_times(clip, self.timed_) for clip in clips]
         kernel = start_time_kernel(as_kernel(self.time_kernel, "time_kernel"), times, points)
         sites = start_sites(kernel, points, seen[:, None] / self._start_variance(), n_rows)
         return sites, padded_timeline(kernel, times, n_rows)
@@ -96,12 +104,10 @@ class TemporalEncoder(VariationalEncoder):
             super()._keep_prior(clips, latents, statistics)
             return
         self.statistics_ = [sums._asdict() for sums in statistics]
-        self.timed_ = all(cluster.gather(all(clip.recording.times is not None for clip in clips)))
-        stamps = [clip.recording.times if self.timed_ else clip.times for clip in clips]
-        self.time_step_ = cluster.first(_usual_gap(stamps, 1.0))
         rows = np.concatenate([clip.steps for clip in clips])
         seen, mean = ~np.isnan(rows), self._learn_residuals(rows)
-        examples = choose_examples(np.where(seen, rows, mean), seen, [clip.times for clip in clips])
+        times = [step_times(clip, self.timed_) for clip in clips]
+        examples = choose_examples(np.where(seen, rows, mean), seen, times)
         self.examples_ = cluster.first(examples._asdict())
 
     def _encode(self, clips: list[Prepared]) -> list[Latents]:
@@ -133,12 +139,15 @@ class TemporalEncoder(VariationalEncoder):
     def _times_of(self, clip: Prepared) -> np.ndarray:
         return frame_times(clip, self.preprocessor_, self.timed_)
 
-    def _continued(self, times: np.ndarray, n_frames: int) -> np.ndarray:
-        return np.append(times, times[-1] + _usual_gap([times], self.time_step_) * np.arange(1, n_frames + 1))
+    def _continued(self, clip: Prepared, n_frames: int) -> np.ndarray:
+        """The clip's times, and those of so many frames more at its usual pace."""
+        times, rate = self._times_of(clip), clip.recording.rate
+        gap = _usual_gap([times], 1 / rate if rate and self.timed_ else self.time_step_)
+        return np.append(times, times[-1] + gap * np.arange(1, n_frames + 1))
 
     def _with_empty_frames(self, clip: Prepared, n_frames: int) -> Recording:
         values = np.pad(clip.recording.values, ((0, n_frames), (0, 0)), constant_values=np.nan)
-        times = self._continued(self._times_of(clip), n_frames) if self.timed_ else None
+        times = self._continued(clip, n_frames) if self.timed_ else None
         return clip.recording.replace(values=values, times=times)
 
     def _need_time(self, method: str) -> None:

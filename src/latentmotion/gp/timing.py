@@ -16,27 +16,41 @@ from latentmotion.gp.state_space import has_state_space
 from latentmotion.gp.temporal import TemporalLatents, Timeline, make_timeline
 
 # An evaluation without a state-space form costs the cube of this.
-MOST_DENSE_FRAMES = 2000
+_MOST_DENSE_FRAMES = 2000
+
+
+def have_seconds(clips: list[Prepared], preprocessor: Preprocessor) -> bool:
+    """Whether the training clips have a rate or all have stamps. Otherwise time counts frames."""
+    stamped = cluster.gather(all(clip.recording.times is not None for clip in clips))
+    return preprocessor.input_rate is not None or all(stamped)
+
+
+def step_times(clip: Prepared, timed: bool) -> np.ndarray:
+    """A stamp for each step of a training clip: in seconds if `timed`, or else counts."""
+    return clip.times if timed else np.arange(len(clip.steps), dtype=float)
 
 
 def frame_times(clip: Prepared, preprocessor: Preprocessor, timed: bool) -> np.ndarray:
     """A stamp for each frame: in seconds if the model was trained with them (`timed`), or else counts."""
-    counts = np.arange(len(clip.frames), dtype=float)
+    counts, stamps, name = np.arange(len(clip.frames), dtype=float), clip.recording.times, clip.recording.name
     if not timed:
         return counts
-    if clip.recording.times is not None:
-        return clip.recording.times
-    if preprocessor.input_rate is None:
-        raise InputError(f"{clip.recording.name}: has no time stamps, but the model was trained with them")
-    return counts / preprocessor.input_rate
+    if stamps is None:
+        if preprocessor.input_rate is None:
+            raise InputError(f"{name}: has no time stamps, but the model was trained with them")
+        return counts / preprocessor.input_rate
+    if not (in_order := np.isfinite(stamps) & (stamps >= np.append(stamps[0], stamps[:-1]))).all():
+        frame = in_order.argmin() + 1
+        raise InputError(f"{name}: the time of frame {frame} is missing or earlier than the one before")
+    return stamps
 
 
 def padded_timeline(kernel: Kernel, times: list[np.ndarray], n_rows: int) -> Timeline:
     """A timeline of one of few shapes."""
     longest = int(cluster.most(max(map(len, times))))
-    if longest > MOST_DENSE_FRAMES and not has_state_space(kernel):
+    if longest > _MOST_DENSE_FRAMES and not has_state_space(kernel):
         raise InputError(
-            f"a sequence has {longest:,} frames, but this time_kernel allows {MOST_DENSE_FRAMES:,}; "
+            f"a sequence has {longest:,} frames, but this time_kernel allows {_MOST_DENSE_FRAMES:,}; "
             "use a Matérn kernel, or cut the sequence"
         )
     return make_timeline(times, n_rows, padded_rows(longest))
@@ -53,16 +67,13 @@ def start_time_kernel(kernel: Kernel, times: list[np.ndarray], points: np.ndarra
     gap = np.median(gaps[gaps > 0])
     # A Matérn 3/2 path of variance 1 has the mean squared slope 3 / lengthscale².
     lengthscale = max(gap * np.sqrt(3 / max(np.mean(moves), 1e-6)), 2 * gap)
-    if any(
-        isinstance(part, Periodic)
-        for part in jax.tree.leaves(kernel, lambda part: isinstance(part, Periodic))
-    ):
+    leaves = jax.tree.leaves(kernel, lambda part: isinstance(part, Periodic))
+    if any(isinstance(leaf, Periodic) for leaf in leaves):
         lengthscale = max(np.ptp(stamps) for stamps in times)  # The period explains the quick movement.
     return kernel.started(np.array([lengthscale]), period=period)
 
 
 def start_sites(kernel: Kernel, points: np.ndarray, precision: np.ndarray, n_rows: int) -> TemporalLatents:
     """Sites at these points, padded to `n_rows`. Frames of which nothing was seen need precision 0."""
-    return TemporalLatents(
-        kernel, pad_rows(points, n_rows), pad_rows(precision * np.ones_like(points), n_rows)
-    )
+    precision = precision * np.ones_like(points)
+    return TemporalLatents(kernel, pad_rows(points, n_rows), pad_rows(precision, n_rows))
