@@ -74,6 +74,15 @@ def test_bad_views_are_named(X, views, message):
         lm.MRD(views=views).fit(X)
 
 
+def test_a_forecast_comes_back_in_each_views_given_order_and_unit():
+    values = np.sin(np.arange(40)[:, None] / 4 + np.arange(3)) + np.array([0, 10, 20])
+    arm, leg = lm.Recording(values[:, :2], ["x", "y"], "m"), values[:, 2:]
+    model = lm.MRD(2, 4, time_kernel="matern12", max_iter=0).fit({"arm": arm, "leg": leg})
+    swapped = lm.Recording(1000 * arm.values[:, ::-1], ["y", "x"], "mm")
+    expected, found = (model.forecast({"arm": view, "leg": leg}, 2)["arm"] for view in (arm, swapped))
+    np.testing.assert_allclose(found, 1000 * expected[:, ::-1], rtol=1e-3, atol=1)
+
+
 def test_an_unknown_view_is_named(model):
     with pytest.raises(lm.InputError, match="no view 'pose'; the views are 'wide', 'narrow'"):
         model.transform({"pose": np.eye(8)})

@@ -74,4 +74,4 @@ class MRD(ViewEncoder, TemporalEncoder):
     def forecast(self, X: Any, horizon: int, *, return_std: bool = False) -> Any:
         """With a prior over time, the next frames of every view."""
         result = super().forecast(X, horizon, return_std=return_std)
-        return self._by_view(result) if isinstance(X, Mapping) else result
+        return self._by_view(result, X) if isinstance(X, Mapping) else result

@@ -12,7 +12,7 @@ from latentmotion.core.encoder import Encoder
 from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.errors import InputError
-from latentmotion.motion.matching import ChannelMatch
+from latentmotion.motion.matching import ChannelMatch, column_of
 from latentmotion.motion.recording import Recording
 
 
@@ -42,13 +42,11 @@ class ViewEncoder(Encoder):
         if self.views is not None:
             raise InputError("views names columns of one input, but X is already a dict of views")
         firsts = {name: clips.recordings[0] for name, clips in _as_views(X).items()}
-        widths = [first.values.shape[1] for first in firsts.values()]
         self.view_layouts_ = {
             name: {"channels": of.channels, "units": of.units} for name, of in firsts.items()
         }
-        self.view_columns_ = dict(
-            zip(X, np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1]), strict=True)
-        )
+        ends = np.cumsum([first.values.shape[1] for first in firsts.values()])
+        self.view_columns_ = dict(zip(X, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
         return super().fit(self._joined(X), y, groups=groups)
 
     def prepare(self, X: Any) -> tuple[Clips, list[Prepared]]:
@@ -99,9 +97,8 @@ class ViewEncoder(Encoder):
         for name, clips in _as_views(given).items() if given else ():
             parts = [views[name]] if clips.form == "single" else views[name]
             matches = [ChannelMatch.between(clip, self._layout(name)) for clip in clips]
-            views[name] = clips.mirror(
-                [match.to_source(part) for match, part in zip(matches, parts, strict=True)]
-            )
+            restored = [match.to_source(part) for match, part in zip(matches, parts, strict=True)]
+            views[name] = clips.mirror(restored)
         return views
 
     def _check_names(self, names: Any) -> None:
@@ -112,11 +109,10 @@ class ViewEncoder(Encoder):
                 )
 
     def _layout(self, name: Any) -> Recording:
+        columns = self.view_columns_[name]
         if self.view_layouts_ is None:
-            return self.preprocessor_.layout.take_channels(self.view_columns_[name].tolist()).replace(
-                skeleton=None
-            )
-        empty = np.empty((0, len(self.view_columns_[name])))
+            return self.preprocessor_.layout.take_channels(columns.tolist()).replace(skeleton=None)
+        empty = np.empty((0, len(columns)))
         return Recording(empty, **self.view_layouts_[name], source=f"the view {name!r}")
 
     def _joined(self, X: Any) -> Any:
@@ -185,14 +181,12 @@ def _dealt_columns(views: Mapping | None, clip: Recording) -> dict[Any, np.ndarr
 
 
 def _columns(name: Any, chosen: Any, clip: Recording) -> np.ndarray:
-    everything = np.arange(clip.values.shape[1])
-    places = {channel.casefold(): column for column, channel in enumerate(clip.channels or ())}
     try:
         if not isinstance(chosen, slice):
             entries = [chosen] if np.ndim(chosen) == 0 else chosen
-            chosen = [places[entry.casefold()] if isinstance(entry, str) else entry for entry in entries]
-        columns = everything[chosen]
-    except (KeyError, IndexError) as error:
+            chosen = [column_of(at, clip.channels or ()) if isinstance(at, str) else at for at in entries]
+        columns = np.arange(clip.values.shape[1])[chosen]
+    except (InputError, IndexError) as error:
         raise InputError(f"views[{name!r}]: {clip.name} has no such column ({error})") from error
     if not len(columns):
         raise InputError(f"views[{name!r}] has no columns")
