@@ -1,3 +1,6 @@
+from contextvars import ContextVar
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -7,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import latentmotion as lm
 from latentmotion.cli.fill import command
+from latentmotion.core import cluster
 from latentmotion.gp.filling import fill
 
 
@@ -50,7 +54,8 @@ def test_dropped_frames_get_their_rows_back(markers):
         fill(markers.replace(times=markers.times + 1e9 * (markers.times > 2)))
 
 
-def test_an_angle_is_bridged_through_its_wrap():
+def test_an_angle_is_bridged_through_its_wrap_without_the_clusters_other_process(monkeypatch):
+    monkeypatch.setattr(cluster, "_mesh", ContextVar("mesh", default=SimpleNamespace(size=2)))  # noqa: B039
     angle = 100 + 2.0 * np.arange(80)
     values = np.column_stack([(angle + 180) % 360 - 180])
     values[35:45] = np.nan

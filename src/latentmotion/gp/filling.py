@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from latentmotion.core import cluster
 from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.errors import DataWarning, InputError
 from latentmotion.gp.bridging import Frames, bridge_gaps
@@ -30,10 +31,12 @@ def fill(recording: Recording, model: Any = None) -> Recording:
     recording = _with_dropped_frames(recording)
     if not np.isnan(recording.values).any():
         return recording
-    return recording.replace(values=_fill_alone(recording) if model is None else model.impute([recording])[0])
+    with cluster.alone():
+        values = _bridged_values(recording) if model is None else model.impute([recording])[0]
+    return recording.replace(values=values)
 
 
-def _fill_alone(recording: Recording) -> np.ndarray:
+def _bridged_values(recording: Recording) -> np.ndarray:
     empty = np.isnan(recording.values).all(axis=0)
     if empty.all():
         raise InputError(f"{recording.name}: has no values to fill its gaps from")
