@@ -4,6 +4,7 @@ The best Gaussian posterior is the prior times one Gaussian *site* per frame and
 pseudo-observations with a precision, which conditions the optimization far better than weights on the kernel.
 """
 
+import heapq
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -33,26 +34,28 @@ class Timeline(NamedTuple):
     slot: Int[Any, " n"]
 
 
-def make_timeline(times: list[np.ndarray], n_rows: int | None = None, n_steps: int | None = None) -> Timeline:
+def make_timeline(times: list[np.ndarray], n_rows: int, n_steps: int) -> Timeline:
     """For rows that are the sequences' frames in order, padded to `n_rows`, in lanes of `n_steps`."""
     lengths = [len(stamps) for stamps in times]
-    n_steps = n_steps or max(lengths)
-    filled: list[int] = []
-    starts = {}
-    for index in np.argsort(lengths, kind="stable")[::-1]:
-        lane = int(np.argmin(filled)) if filled and min(filled) + lengths[index] <= n_steps else len(filled)
-        filled += [0] * (lane == len(filled))
-        starts[index] = filled[lane], lane
-        filled[lane] += lengths[index]
-    shape = n_steps, int(cluster.most(len(filled)))
-    slot = np.concatenate(
-        [(starts[i][0] + np.arange(n)) * shape[1] + starts[i][1] for i, n in enumerate(lengths)]
-    )
+    firsts, lanes = _packed(lengths, n_steps)
+    shape = n_steps, int(cluster.most(lanes.max() + 1))
+    steps = np.concatenate([first + np.arange(n) for first, n in zip(firsts, lengths, strict=True)])
+    slot = steps * shape[1] + np.repeat(lanes, lengths)
     grid, sequence = np.zeros(shape), np.full(shape, -1)
     grid.flat[slot] = np.concatenate([stamps - stamps[:1] for stamps in times])
     sequence.flat[slot] = np.repeat(np.arange(len(times)), lengths)
-    padding = (0, (n_rows or len(slot)) - len(slot))
-    return Timeline(grid, sequence, np.pad(slot, padding, constant_values=grid.size))
+    return Timeline(grid, sequence, np.pad(slot, (0, n_rows - len(slot)), constant_values=grid.size))
+
+
+def _packed(lengths: list[int], n_steps: int) -> Int[np.ndarray, "2 sequences"]:
+    """Each sequence's first step and lane. The longest go first, into the emptiest lane if they fit."""
+    places = np.zeros((2, len(lengths)), int)
+    filled: list[tuple[int, int]] = []  # a heap of each lane's steps so far, and its number
+    for index in np.argsort(lengths, kind="stable")[::-1]:
+        fits = filled and filled[0][0] + lengths[index] <= n_steps
+        places[:, index] = first, lane = heapq.heappop(filled) if fits else (0, len(filled))
+        heapq.heappush(filled, (first + lengths[index], lane))
+    return places
 
 
 class TemporalLatents(eqx.Module):
@@ -70,12 +73,8 @@ class TemporalLatents(eqx.Module):
         shape = (*context.times.shape, self.site.shape[1])
 
         def to_grid(rows: Array) -> Array:
-            return (
-                jnp.zeros((context.times.size, shape[2]))
-                .at[context.slot]
-                .set(rows, mode="drop")
-                .reshape(shape)
-            )
+            flat = jnp.zeros((context.times.size, shape[2]))
+            return flat.at[context.slot].set(rows, mode="drop").reshape(shape)
 
         def to_rows(grid: Array, padding: float) -> Array:
             return grid.reshape(-1, shape[2]).at[context.slot].get(mode="fill", fill_value=padding)
