@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentmotion.core.estimator import Estimator, check_count
 from latentmotion.core.inputs import Clips
-from latentmotion.core.preprocessor import Prepared, Preprocessor
+from latentmotion.core.preprocessor import Preprocessor
 from latentmotion.core.training import seed_from
 from latentmotion.errors import DataWarning, InputError
 from latentmotion.gp.kernels import Kernel
@@ -87,13 +88,15 @@ class NARX(Estimator):
         self.outputs_ = Preprocessor.fit(clips.recordings, **settings)
         self.controls_ = Preprocessor.fit(controls, **settings) if controls else None
         self.flat_output_ = is_flat(X if y is None else y)
-        series = [self._series(clip, controls[i] if controls else None) for i, clip in enumerate(clips)]
-        seed = seed_from(self.random_state)
+        series, seed = self._each_series(clips, controls), seed_from(self.random_state)
         lags = self._chosen_lags(series, seed) if self.lags == "auto" else self._given_lags()
         self.regressor_, self.lags_ = self._regress(series, lags, lags, seed), tuple(lags)
         self.history_ = [part.copy() for part in series[-1].cut(-lags.reach - _REMEMBERED)]
         self.n_iter_ = self.regressor_.n_iter_
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "regressor_")
 
     @property
     def relevance_(self) -> dict[str, np.ndarray]:
@@ -133,21 +136,21 @@ class NARX(Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         """R² of a free simulation of each series from its own first steps. X and y are as in `fit`."""
         check_is_fitted(self)
-        clips, controls = outputs_and_controls(X, y)
-        series = [self._series(clip, controls[i] if controls else None) for i, clip in enumerate(clips)]
         reach = Lags(*self.lags_).reach
-        series = _longer_than(reach, series)
+        series = _longer_than(reach, self._each_series(*outputs_and_controls(X, y)))
         errors = _simulation_errors(self._dynamics(), series, [reach] * len(series), reach)
         truth = np.concatenate([part.outputs[reach:] for part in series])
-        return 1 - float(
-            np.nansum(errors**2) / np.nansum((truth - np.nanmean(truth, axis=0)) ** 2).clip(1e-12)
-        )
+        variation = np.nansum((truth - np.nanmean(truth, axis=0)) ** 2).clip(1e-12)
+        return 1 - float(np.nansum(errors**2) / variation)
 
     def _dynamics(self) -> Dynamics:
-        return _dynamics(self.regressor_, Lags(*self.lags_))
+        return _dynamics_of(self.regressor_, Lags(*self.lags_))
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[..., 0] if self.flat_output_ else values
+
+    def _each_series(self, clips: Clips, controls: list[Recording]) -> list[Series]:
+        return [self._series(*pair) for pair in zip_longest(clips, controls)]
 
     def _series(self, clip: Recording, controls: Recording | None) -> Series:
         own, rate = self.outputs_.input_rate, clip.rate
@@ -169,12 +172,9 @@ class NARX(Estimator):
             return Clips([], "single"), [self._going_on(np.empty((check_count("X", X), 0)), before)]
         clips = as_series(X, "X")
         if self.controls_ is not None and not holds_recordings(X):
-            prepared: list[Prepared] = [self.controls_.prepare(clip) for clip in clips]
-            return clips, [self._going_on(part.frames, before) for part in prepared]
-        series = [self._series(clip, controls_of(clip)) for clip in clips]
-        return clips, [
-            _Query(part.after(before), len(clip), clip) for part, clip in zip(series, clips, strict=True)
-        ]
+            return clips, [self._going_on(self.controls_.prepare(clip).frames, before) for clip in clips]
+        series = [self._series(clip, controls_of(clip)).after(before) for clip in clips]
+        return clips, [_Query(part, len(clip), clip) for part, clip in zip(series, clips, strict=True)]
 
     def _going_on(self, controls: np.ndarray, before: Series | None) -> _Query:
         coming = Series(controls, np.full((len(controls), self.outputs_.n_features), np.nan))
@@ -186,7 +186,7 @@ class NARX(Estimator):
         clips, controls = outputs_and_controls(X, y, names=("history", "history"))
         if len(clips) != 1:
             raise InputError(f"history must be one series, not {len(clips)}")
-        series = self._series(clips.recordings[0], controls[0] if controls else None)
+        (series,) = self._each_series(clips, controls)
         last_seen = np.flatnonzero(~np.isnan(series.outputs).any(axis=1)).max(initial=0)
         return series.cut(max(last_seen - max(self.lags_) - _REMEMBERED, 0))
 
@@ -223,7 +223,7 @@ class NARX(Estimator):
         room = Lags(*map(max, first, *others))
 
         def error(lags: Lags) -> float:
-            dynamics = _dynamics(self._regress(early, lags, room, seed), room)
+            dynamics = _dynamics_of(self._regress(early, lags, room, seed), room)
             return float(np.nanmean(_simulation_errors(dynamics, series, cuts, room.reach) ** 2))
 
         return min([first, *others], key=error)
@@ -232,16 +232,14 @@ class NARX(Estimator):
 def _candidates(series: list[Series]) -> list[Lags]:
     """The smallest lags, and the others for which there are enough whole rows and not too many inputs."""
     n_controls, n_outputs = (part.shape[1] for part in series[0])
-    first, *others = (
-        _LAGS if n_controls else sorted({Lags(lags.outputs, 0) for lags in _LAGS if lags.outputs})
-    )
+    without_controls = sorted({Lags(lags.outputs, 0) for lags in _LAGS if lags.outputs})
+    first, *others = _LAGS if n_controls else without_controls
     n_seen = np.sum([np.sum(~np.isnan(np.hstack(part)), axis=0) for part in series], axis=0).min()
     most = min(n_seen // _LEAST_ROWS_A_LAG, max(len(part.outputs) for part in series) // 2)
 
     def is_affordable(lags: Lags) -> bool:
-        return (
-            lags.reach <= most and lags.outputs * n_outputs + lags.controls * n_controls <= _MOST_AUTO_INPUTS
-        )
+        n_inputs = lags.outputs * n_outputs + lags.controls * n_controls
+        return lags.reach <= most and n_inputs <= _MOST_AUTO_INPUTS
 
     return [first, *filter(is_affordable, others)]
 
@@ -254,9 +252,9 @@ def _longer_than(reach: int, series: list[Series]) -> list[Series]:
     return [part for part in series if len(part.outputs) > reach]
 
 
-def _dynamics(regressor: SparseGPRegressor, lags: Lags) -> Dynamics:
+def _dynamics_of(regressor: SparseGPRegressor, lags: Lags) -> Dynamics:
     inputs, outputs = regressor.input_scaling_, regressor.output_scaling_
-    gain = (np.diag(regressor.input_covariance_) > 1e-6) / inputs.scale
+    gain = regressor.varying_inputs_ / inputs.scale
     return Dynamics(regressor.posterior_, inputs.center, gain, outputs.scale, outputs.center, lags.outputs)
 
 

@@ -110,10 +110,8 @@ def _match_moments(dynamics: Dynamics, state: Gaussian, steps: Steps) -> tuple[G
         covariance = (covariance + dynamics.function.noise * jnp.eye(len(mean))) * jnp.outer(scale, scale)
         free = jnp.isnan(step.known)
         kept = Gaussian(jnp.where(free, mean, step.known), covariance * jnp.outer(free, free))
-        return _pushed(state, outputs, kept, between * jnp.outer(ungain, scale * free)), (
-            mean,
-            jnp.diag(covariance),
-        )
+        state = _pushed(state, outputs, kept, between * jnp.outer(ungain, scale * free))
+        return state, (mean, jnp.diag(covariance))
 
     return jax.lax.scan(advance, state, steps)
 
@@ -132,9 +130,8 @@ def _follow_paths(
         step, (for_controls, for_outputs) = given[0], jnp.split(given[1], [len(given[0].controls)], axis=1)
         states = pushed(states, controls, step.controls + jnp.sqrt(step.control_variance) * for_controls)
         mean, variance = dynamics.function.predict((states - dynamics.center) * dynamics.gain)
-        drawn = (
-            mean + jnp.sqrt(variance + dynamics.function.noise) * for_outputs
-        ) * dynamics.scale + dynamics.offset
+        scaled = mean + jnp.sqrt(variance + dynamics.function.noise) * for_outputs
+        drawn = scaled * dynamics.scale + dynamics.offset
         return pushed(states, outputs, jnp.where(jnp.isnan(step.known), drawn, step.known)), drawn
 
     return jax.lax.scan(advance, states, (steps, draws))
@@ -154,11 +151,8 @@ def simulate_paths(
 
     Before the series, the state is taken as standard normal.
     """
-    dynamics, states, kept = (
-        jax.device_put(dynamics),
-        rng.standard_normal((n_paths, len(dynamics.center))),
-        [],
-    )
+    dynamics, kept = jax.device_put(dynamics), []
+    states = rng.standard_normal((n_paths, len(dynamics.center)))
     for steps in _chunks(series):
         draws = rng.standard_normal((_CHUNK, n_paths, steps.controls.shape[1] + steps.known.shape[1]))
         states, outputs = _follow_paths(dynamics, states, steps, draws)

@@ -49,9 +49,8 @@ class ResidualModel:
         for rows in np.array_split(holed, len(holed) // _BLOCK + 1):
             weighted = self.factors.T * (~np.isnan(residuals[rows]) / self.own)[:, None]
             covariance = np.linalg.inv(np.eye(self.factors.shape[1]) + weighted @ self.factors)
-            mean[rows] = (covariance @ (weighted @ np.nan_to_num(residuals[rows, :, None])))[
-                ..., 0
-            ] @ self.factors.T
+            scores = covariance @ (weighted @ np.nan_to_num(residuals[rows, :, None]))
+            mean[rows] = scores[..., 0] @ self.factors.T
             variance[rows] += ((self.factors @ covariance) * self.factors).sum(axis=2)
         return mean, variance
 

@@ -84,9 +84,8 @@ def start_latents(views: list[np.ndarray], n_axes: int, rng: np.random.Generator
     scatter, n_rows = cluster.total((scores.T @ scores, len(scores)))
     covariance, mixing = scatter / n_rows, np.eye(len(scatter))
     if len(views) > 1:
-        mixing = _shared_then_private(
-            covariance, np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        )
+        view_of_score = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        mixing = _shared_then_private(covariance, view_of_score)
     variances = np.einsum("ij,ik,kj->j", mixing, covariance, mixing)
     kept = np.flatnonzero(variances > 1e-12)[:n_axes]
     spare = 0.1 * rng.standard_normal((len(scores), n_axes - len(kept)))

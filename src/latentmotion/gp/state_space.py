@@ -60,9 +60,8 @@ def log_normalizer(
         return (mean, explained + gain * gain[:, None] * damping * precision), term / 2
 
     start = jnp.zeros((size, *shift.shape[1:])), jnp.zeros((size, size, *shift.shape[1:]))
-    return jax.lax.scan(jax.checkpoint(step, prevent_cse=False), start, (transitions, shift, precision))[
-        1
-    ].sum()
+    _, terms = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), start, (transitions, shift, precision))
+    return terms.sum()
 
 
 def _discretize_term(term: Kernel, gaps: Array) -> tuple[Array, Array]:
@@ -74,6 +73,5 @@ def _discretize_term(term: Kernel, gaps: Array) -> tuple[Array, Array]:
     scaled = (np.sqrt(2 * size - 1) * gaps / term.lengthscales[0])[:, None, None]
     # drift + I is nilpotent, so the exponential's series ends.
     powers = [np.linalg.matrix_power(drift + np.eye(size), k) / factorial(k) for k in range(size)]
-    return jnp.exp(-scaled) * sum(
-        power * scaled**k for k, power in enumerate(powers)
-    ), term.variance * stationary
+    series = sum(power * scaled**k for k, power in enumerate(powers))
+    return jnp.exp(-scaled) * series, term.variance * stationary

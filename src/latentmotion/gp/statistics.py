@@ -86,9 +86,8 @@ def row_statistics(
     rows = (mean, variance, targets.values, targets.seen, doubt)
     psi0, projected, (packed, full), spread = sum_blocks(of_block, rows, max(32, BLOCK_ENTRIES // entries))
     squares = jnp.sum(targets.values**2) + (0.0 if doubt is None else doubt.sum())
-    return Statistics(
-        targets.seen.sum(0), squares, psi0, projected, joined_psi2(packed, full, n_inducing), spread
-    )
+    psi2 = joined_psi2(packed, full, n_inducing)
+    return Statistics(targets.seen.sum(0), squares, psi0, projected, psi2, spread)
 
 
 def add_statistics(one: Statistics, other: Statistics) -> Statistics:

@@ -86,9 +86,8 @@ def _backward(saved: tuple[Array, Array], slopes: Float[Array, "d n"]) -> tuple[
     columns, products = saved
     weighted = (slopes[:, None] * columns).reshape(-1, columns.shape[1])
     by_matrix = (weighted @ columns.T).reshape(len(slopes), len(columns), len(columns))
-    return 2 * sum(
-        (slopes[d] * products[d] for d in range(1, len(slopes))), slopes[0] * products[0]
-    ), by_matrix
+    by_column = sum((slopes[d] * products[d] for d in range(1, len(slopes))), slopes[0] * products[0])
+    return 2 * by_column, by_matrix
 
 
 _quadratic_forms.defvjp(_forward, _backward)
