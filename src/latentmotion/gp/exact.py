@@ -28,7 +28,7 @@ class ExactMapping(eqx.Module):
 
         def of_pattern(seen: Array, members: Array) -> Array:
             width = members.sum()
-            energy = _energy(self._observed(gram, seen), targets.values * members, width)
+            energy = _energy(*self._observed(gram, seen), targets.values * members, width)
             return -(energy + width * seen.sum() * LOG_2PI) / 2
 
         members = jax.nn.one_hot(targets.pattern, targets.seen.shape[1]).T
@@ -42,7 +42,7 @@ class ExactMapping(eqx.Module):
 
         def add_pattern(weights: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
             seen, members = pair
-            white = whitener(self._observed(gram, seen)) * seen
+            white = whitener(_with_diagonal(*self._observed(gram, seen))) * seen
             return weights + white.T @ (white @ (targets.values * members)), white
 
         members = jax.nn.one_hot(targets.pattern, targets.seen.shape[1]).T
@@ -51,10 +51,9 @@ class ExactMapping(eqx.Module):
         )
         return Posterior(self.kernel, inputs, self.noise, weights, removed, None, targets.pattern)
 
-    def _observed(self, gram: Array, seen: Array) -> Float[Array, "n n"]:
-        """The outputs' covariance, with the identity's rows where they are missing."""
-        diagonal = jnp.where(seen > 0, self.noise, 1.0)
-        return gram * seen * seen[:, None] + jnp.eye(len(seen)) * diagonal
+    def _observed(self, gram: Array, seen: Array) -> tuple[Float[Array, "n n"], Float[Array, " n"]]:
+        """The outputs' covariance as a matrix plus a diagonal: the identity's rows where they are missing."""
+        return gram * seen * seen[:, None], jnp.where(seen > 0, self.noise, 1.0)
 
 
 def check_exact_size(n_rows: int, targets: Targets, model: str, sparse_model: str) -> None:
@@ -63,21 +62,32 @@ def check_exact_size(n_rows: int, targets: Targets, model: str, sparse_model: st
     check_memory(n_numbers, f"{model} on {n_rows:,} rows", f"use {sparse_model}")
 
 
+def _with_diagonal(matrix: Array, diagonal: Array) -> Array:
+    return matrix + jnp.eye(len(diagonal)) * diagonal
+
+
 @jax.custom_jvp
-def _energy(matrix: Float[Array, "n n"], values: Float[Array, "n d"], width: Array) -> Array:
-    """width · log|matrix| + tr(valuesᵀ matrix⁻¹ values), differentiable in the matrix alone."""
-    white = whitener(matrix)
+def _energy(matrix: Float[Array, "n n"], diagonal: Array, values: Float[Array, "n d"], width: Array) -> Array:
+    """width · log|K| + tr(valuesᵀ K⁻¹ values) for K = matrix + diag(diagonal), differentiable in those two.
+
+    They come apart so that the diagonal's gradient needs no matrix of its own.
+    """
+    white = whitener(_with_diagonal(matrix, diagonal))
     return width * log_determinant(white) + jnp.sum((white @ values) ** 2)
 
 
 @_energy.defjvp
 def _energy_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    matrix, values, width = primals
-    upper, solved, log_det = jax.lax.platform_dependent(matrix, values, cpu=_invert_on_host, default=_invert)
+    matrix, diagonal, values, width = primals
+    upper, solved, log_det = jax.lax.platform_dependent(
+        _with_diagonal(matrix, diagonal), values, cpu=_invert_on_host, default=_invert
+    )
     # Both matrices are symmetric, so one triangle serves: its entries off the diagonal count twice.
     rows, columns = jnp.indices(matrix.shape, sparse=True)
     slope = (width * upper - solved @ solved.T) * (jnp.sign(columns - rows) + 1)
-    return width * log_det + jnp.sum(solved * values), jnp.sum(slope * tangents[0])
+    on_diagonal = width * jnp.diagonal(upper) - (solved**2).sum(1)
+    change = jnp.sum(slope * tangents[0]) + on_diagonal @ tangents[1]
+    return width * log_det + jnp.sum(solved * values), change
 
 
 def _invert(matrix: Array, values: Array) -> tuple[Array, Array, Array]:

@@ -57,7 +57,7 @@ def latent_loss(free: LatentModel, data: Observations) -> Array:
     return kl - sum(mapping.bound(sums, view.pattern) for mapping, sums, view in parts)
 
 
-def summarize(model: LatentModel, data: Observations) -> tuple[Array, Array, list[Statistics], tuple]:
+def summarize(model: LatentModel, data: Observations) -> tuple:
     """The latents' means and variances, and each view's sums and posterior."""
     (mean, variance, _), statistics = latent_statistics(model, data)
     parts = zip(model.mappings, statistics, data.views, strict=True)

@@ -63,7 +63,7 @@ def label_fit(
 def label_probabilities(readout: Dense, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """MacKay's approximation to the softmax's mean over uncertain points."""
     blur = np.sqrt(1 + np.pi / 8 * variance @ (2 * readout.weight.var(axis=1, keepdims=True)))
-    return softmax(readout(mean) / blur, axis=1)
+    return softmax((mean @ readout.weight + readout.bias) / blur, axis=1)
 
 
 def readout_penalty(readout: Dense) -> Float[Array, ""]:
