@@ -56,7 +56,7 @@ def start_cluster(tmp_path_factory):
     """Starts two real processes on loopback for {name: (estimator, [rank 0's arguments, rank 1's])}."""
     started = []
 
-    def start(jobs):
+    def start(jobs, timeout=120):
         folder = tmp_path_factory.mktemp("cluster")
         (folder / "jobs").write_bytes(pickle.dumps(jobs))
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -64,7 +64,9 @@ def start_cluster(tmp_path_factory):
         command = [sys.executable, Path(__file__).parent / "core/cluster_worker.py", address]
         for rank in "01":
             with (folder / f"log-{rank}").open("w") as log:
-                started.append(subprocess.Popen([*command, rank, folder], stdout=log, stderr=log))
+                started.append(
+                    subprocess.Popen([*command, rank, folder, str(timeout)], stdout=log, stderr=log)
+                )
         return folder, started[-2:]
 
     yield start

@@ -8,7 +8,7 @@ from importlib import import_module
 
 STORED = {
     "Dense": "core.networks",
-    "MLP": "core.networks",
+    "Network": "core.networks",
     "PCA": "core.pca",
     "Preprocessor": "core.preprocessor",
     "Scaling": "core.scaling",
@@ -56,7 +56,6 @@ STORED = {
     "NoiseEncoder": "neural.forcing",
     "GapFiller": "neural.gaps",
     "LocallyLinear": "neural.locally_linear",
-    "Network": "neural.networks",
     "VAE": "neural.vae",
     "VAEDMP": "neural.vaedmp",
     "VTSFE": "neural.vtsfe",

@@ -12,7 +12,8 @@ ROWS = np.random.default_rng(0).normal(size=(200, 3))
 def test_a_lost_process_gives_an_error_and_no_hang(start_cluster):
     shards = [(ROWS[:120],), (ROWS[120:],)]
     quick, endless = lm.VAE(2, max_iter=1, random_state=0), lm.VAE(2, max_iter=10**7, random_state=0)
-    folder, (survivor, lost) = start_cluster({"quick": (quick, shards), "endless": (endless, shards)})
+    jobs = {"quick": (quick, shards), "endless": (endless, shards)}
+    folder, (survivor, lost) = start_cluster(jobs, timeout=20)
     while not (folder / "quick-0.lm").exists():
         assert survivor.poll() is None, (folder / "log-0").read_text()
         time.sleep(0.1)

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 import latentmotion as lm
 from latentmotion.core import model_file
-from latentmotion.core.networks import MLP
+from latentmotion.core.networks import Network
 
 ROWS = np.random.default_rng(0).normal(size=(40, 4))
 
@@ -35,7 +35,7 @@ def with_header(source, target, edit):
 
 def test_every_kind_of_attribute_comes_back(tmp_path):
     model = lm.PCA(2).fit(ROWS)
-    network = MLP.create([3, 4, 2], np.random.default_rng(0), activation="tanh")
+    network = Network.plain([3, 4], [2], np.random.default_rng(0))
     model.parts_ = {1: (None, "=é", np.inf), "columns": slice(1, 3), "twice": [network, network]}
     model.names_, model.strided_, model.scalar_ = np.array(["a", "bc"]), ROWS.T[::2], np.array(2.5)
     model.save(tmp_path / "m.lm")

@@ -12,7 +12,7 @@ import pytest
 import latentmotion as lm
 from latentmotion.core.training import Trained
 from latentmotion.neural import estimator
-from latentmotion.neural.networks import normal_draws
+from latentmotion.neural.gaussians import normal_draws
 from latentmotion.neural.objective import loss
 
 KEY, STEP, OFFSET = jax.random.key(3), 4, 8  # The paper's fifth step is on the window that starts at frame 8.

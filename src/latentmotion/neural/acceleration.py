@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 from latentmotion.neural.batches import Spans
 from latentmotion.neural.dynamics import Claim, Explanation, Plan, encoded_directly
 from latentmotion.neural.forcing import Forced, State
-from latentmotion.neural.networks import Gaussian
+from latentmotion.neural.gaussians import Gaussian
 
 
 class Acceleration(Forced):

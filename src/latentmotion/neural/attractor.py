@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from latentmotion.core.networks import Network
 from latentmotion.neural.batches import Spans
 from latentmotion.neural.dynamics import Claim, Explanation, LatentModel, Plan, encoded_directly
 from latentmotion.neural.forcing import Drive, Forced, State
-from latentmotion.neural.networks import Gaussian, Network
+from latentmotion.neural.gaussians import Gaussian
 
 ALPHA, BETA, TAU, DT = 2.0, 0.5, 2.0, 0.5
 """The paper prints tau = 1/2, with which the system is unstable at this step."""

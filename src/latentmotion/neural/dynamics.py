@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
+from latentmotion.core.networks import Network
 from latentmotion.neural.batches import Spans
-from latentmotion.neural.networks import Gaussian, Network
+from latentmotion.neural.gaussians import Gaussian
 
 
 @dataclass(frozen=True)

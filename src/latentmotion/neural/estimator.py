@@ -16,6 +16,7 @@ from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.encoder import Encoder, Features, Latents
 from latentmotion.core.estimator import check_choice, check_count, check_number
+from latentmotion.core.networks import Network
 from latentmotion.core.padding import pad_rows, split_like
 from latentmotion.core.pca import principal_axes
 from latentmotion.core.preprocessor import Prepared
@@ -24,7 +25,7 @@ from latentmotion.errors import InputError
 from latentmotion.neural.batches import Pool, Postures, Stretch, Windows, capacity
 from latentmotion.neural.dynamics import Dynamics, LatentModel, Plan
 from latentmotion.neural.gaps import LINEAR_AXES, GapFiller, nearest_around
-from latentmotion.neural.networks import NARROW, Network
+from latentmotion.neural.gaussians import NARROW
 from latentmotion.neural.objective import Objective, Refit, Weights, loss, refit_loss
 from latentmotion.neural.sensors import Likelihood, group_features
 from latentmotion.neural.settings import TAKE_LENGTH, check_widths

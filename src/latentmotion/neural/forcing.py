@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from latentmotion.core.networks import Dense
+from latentmotion.core.networks import Dense, elu, output_layer
 from latentmotion.neural.batches import Spans
 from latentmotion.neural.dynamics import Dynamics, Plan
-from latentmotion.neural.networks import Gaussian, elu, output_layer
+from latentmotion.neural.gaussians import Gaussian
 
 _UNITS_A_FRAME = 10
 _BASES_A_FRAME = 50 / 70

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from latentmotion.core.networks import Network
 from latentmotion.neural.batches import Spans
 from latentmotion.neural.dynamics import Claim, Dynamics, Explanation, Plan
-from latentmotion.neural.networks import LOG_VARIANCE_LIMIT, NARROW, Gaussian, Network, normal_draws
+from latentmotion.neural.gaussians import LOG_VARIANCE_LIMIT, NARROW, Gaussian, normal_draws
 
 START_FRAMES = 3
 _WIDTH = 32

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
+from latentmotion.core.networks import Network
 from latentmotion.neural.batches import Frames, Pool, Postures, Spans, Windows
 from latentmotion.neural.dynamics import Claim, LatentModel, Plan
-from latentmotion.neural.networks import Gaussian, Network, apply_jointly, normal_draws
+from latentmotion.neural.gaussians import Gaussian, apply_jointly, normal_draws
 from latentmotion.neural.sensors import EVIDENCE, Likelihood
 
 _SMOOTH_ENOUGH = 0.1

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.estimator import check_choice, check_count, check_number
 from latentmotion.core.interpolation import rows_at
+from latentmotion.core.networks import Network
 from latentmotion.core.padding import map_rows
 from latentmotion.core.preprocessor import Prepared
 from latentmotion.errors import InputError
@@ -23,7 +24,7 @@ from latentmotion.neural.dynamics import Plan
 from latentmotion.neural.estimator import NeuralEncoder
 from latentmotion.neural.forcing import Forcing, NoiseEncoder, initial_noise
 from latentmotion.neural.gaps import nearest_around
-from latentmotion.neural.networks import NARROW, Network
+from latentmotion.neural.gaussians import NARROW
 from latentmotion.neural.settings import PAPER, TAKE_LENGTH, check_window
 from latentmotion.neural.training_set import TrainingSet
 

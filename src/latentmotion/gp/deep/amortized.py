@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from scipy import linalg
 
 from latentmotion.core import cluster
-from latentmotion.core.networks import MLP, Dense
+from latentmotion.core.networks import Dense, Network
 from latentmotion.core.pca import PrincipalAxes, principal_axes
 from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.labels import label_fit, readout_penalty
@@ -59,7 +59,7 @@ class Recognition(eqx.Module):
     """From coordinates to the latent mean and log variance: a linear map, and a network that corrects it."""
 
     linear: Dense
-    network: MLP
+    network: Network
 
     @classmethod
     def create(cls, coordinates: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> Recognition:
@@ -70,7 +70,7 @@ class Recognition(eqx.Module):
         )
         weight = linalg.solve(scatter + 1e-4 * n_rows * np.eye(n_inputs), joint, assume_a="pos")
         linear = Dense(np.hstack([weight, 0 * weight]), np.repeat([0.0, _START_LOG_VARIANCE], n_axes))
-        return cls(linear, MLP.create([n_inputs, *_NETWORK_WIDTHS, 2 * n_axes], rng, last_gain=0.01))
+        return cls(linear, Network.plain([n_inputs, *_NETWORK_WIDTHS], [2 * n_axes], rng, gain=0.01))
 
     def __call__(self, coordinates: Float[Array, "n k"]) -> tuple[Float[Array, "n q"], Float[Array, "n q"]]:
         """The mean and the variance, which stays below the prior's."""
@@ -82,7 +82,7 @@ class Recognition(eqx.Module):
         linear, last = (
             Dense(old.weight[:, both], old.bias[both]) for old in (self.linear, self.network.layers[-1])
         )
-        return Recognition(linear, MLP((*self.network.layers[:-1], last), self.network.activation))
+        return Recognition(linear, eqx.tree_at(lambda network: network.layers[-1], self.network, last))
 
 
 class AmortizedModel(NamedTuple):

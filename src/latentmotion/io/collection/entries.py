@@ -50,7 +50,9 @@ def to_recordings(
 
 def _spelt_alike(recordings: list[Recording]) -> list[Recording]:
     """`Walk` in one file and `walk` in the others are one action, and likewise for groups."""
-    by_frame = [[] if clip.frame_labels is None else clip.frame_labels.tolist() for clip in recordings]
+    by_frame: list[list] = [
+        [] if clip.frame_labels is None else clip.frame_labels.tolist() for clip in recordings
+    ]
     labels = _respellings([*(clip.label for clip in recordings), *chain(*map(dict.fromkeys, by_frame))])
     groups = _respellings([clip.group for clip in recordings])
     if not labels and not groups:

@@ -12,16 +12,12 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.core.networks import Dense
+from latentmotion.core.networks import Dense, silu
 from latentmotion.tasks.forecasting.history import Numbers
 from latentmotion.tasks.forecasting.movements import N_FOLDS
 
 WIDTH = 192
 DEPTH = 2
-
-
-def silu(x: Numbers) -> Numbers:
-    return x * (1 + x.__array_namespace__().tanh(x / 2)) / 2
 
 
 def _stacked(n_inputs: int, n_outputs: int, rng: np.random.Generator, gain: float = 1.0) -> Dense:

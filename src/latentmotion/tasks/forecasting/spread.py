@@ -14,13 +14,12 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 from scipy.special import softmax
 
 from latentmotion.core.adam import run_adam
-from latentmotion.core.networks import Dense
+from latentmotion.core.networks import Dense, silu
 from latentmotion.core.padding import pad_rows
 from latentmotion.tasks.forecasting.ensemble import Answer, ForcingEnsemble
 from latentmotion.tasks.forecasting.examples import PAST_THE_END
 from latentmotion.tasks.forecasting.held_out import HeldOut
 from latentmotion.tasks.forecasting.history import Moments, Numbers
-from latentmotion.tasks.forecasting.network import silu
 
 N_CUTS = 4096
 LEVEL, DEVIATIONS = 0.9, 1.645  # Errors are heavier-tailed than a Gaussian; this interval is the exact one.
