@@ -20,6 +20,7 @@ def pytest_configure(config):
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.cache.mkdir("compiled")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session")
@@ -62,10 +63,13 @@ def start_cluster(tmp_path_factory):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             address = f"127.0.0.1:{probe.getsockname()[1]}"
         command = [sys.executable, Path(__file__).parent / "core/cluster_worker.py", address]
+        on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}  # Two processes of a cluster cannot share one GPU.
         for rank in "01":
             with (folder / f"log-{rank}").open("w") as log:
                 started.append(
-                    subprocess.Popen([*command, rank, folder, str(timeout)], stdout=log, stderr=log)
+                    subprocess.Popen(
+                        [*command, rank, folder, str(timeout)], stdout=log, stderr=log, env=on_cpu
+                    )
                 )
         return folder, started[-2:]
 

@@ -60,4 +60,6 @@ def main() -> None:
     # JAX reads these when it is imported. The cache lets later runs skip compilation.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("latentmotion") / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # JAX would take most of a GPU's memory, which these models do not need and parallel folds do.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     latentmotion()
