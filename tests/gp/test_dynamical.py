@@ -108,7 +108,7 @@ def test_random_paths_have_the_posteriors_covariance_whenever_the_clock_began(ke
     kernel, times = kernel.started(np.ones(1)), np.array([0.0, 0.5, 2.0, 2.2, 5.0])
     site, precision = np.array([[1.0], [-1.0]]), np.array([[4.0], [30.0]])
     sites = TemporalLatents(kernel, site, precision)
-    paths = draw_paths(sites, 50 + times, 8000, np.random.default_rng(0))[..., 0]
+    paths = draw_paths(sites, 50 + times, 40_000, np.random.default_rng(0))[..., 0]
     prior = kernel(times)
     gain = prior[:, :2] @ np.linalg.inv(prior[:2, :2] + np.diag(1 / precision[:, 0]))
     np.testing.assert_allclose(paths.mean(0), gain @ site[:, 0], atol=0.05)

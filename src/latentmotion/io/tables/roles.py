@@ -67,7 +67,9 @@ def _find_roles(layout: Layout, columns: list[Column]) -> dict[int, Role | None]
             hint = _hint(headings[index], column, [cells[index] for cells in head])
             roles[index] = _evident_role(body, column, hint, is_numeric, head[0][index])
             doubts += [] if roles[index] else [(column, hint)]
-    table = read_numbers(body, [column.index for column, _ in doubts]).T if doubts else np.empty(0)
+    table: list[np.ndarray] = (
+        list(read_numbers(body, [column.index for column, _ in doubts]).T) if doubts else []
+    )
     for (column, hint), values in zip(doubts, table, strict=True):
         roles[column.index] = _role_by_values(column, hint, values)
     return roles
