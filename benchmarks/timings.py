@@ -15,7 +15,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -30,16 +29,23 @@ SIZES = {"small": (2, 1), "usual": (5, 2), "large": (10, 10), "million": (50, 48
 REGRESSORS = ("GPRegressor", "SparseGPRegressor", "DeepGPRegressor", "NARX")
 CLASSES = [name for name in lm.__all__ if name[0].isupper() and hasattr(getattr(lm, name), "fit")]
 RESULTS = HERE / "results" / "timings.jsonl"
+LONG = 100  # Seconds. Compilation is a small part of such a run, so it is not repeated warm.
+# A process inherits its parent's peak memory, so a small one stands between this script and a command.
+METER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)"""
+COMMAND = [sys.executable, "-m", "latentmotion"]
 PATTERN = ["--pattern", "{group}_{take}"]
 
 
 def arguments_for(name, clips):
-    """What `fit` takes. Regressors get a knee from the other leg angles; exact ones, every fourth frame."""
+    """What `fit` takes. Regressors get a knee from the other leg angles; the exact one, every 16th frame."""
     if name not in REGRESSORS:
         return (clips,)
     legs = [i for i, channel in enumerate(clips[0].channels) if "Leg_rx" in channel]
     inputs, outputs = ([clip.values[:, part] for clip in clips] for part in (legs[:-1], legs[-1:]))
-    step = 4 if name == "GPRegressor" else 1
+    step = 16 if name == "GPRegressor" else 1
     return (inputs, outputs) if name == "NARX" else (np.vstack(inputs)[::step], np.vstack(outputs)[::step])
 
 
@@ -61,7 +67,7 @@ def time_class(name, size):
         )
         use = model.predict if name in REGRESSORS or not hasattr(model, "transform") else model.transform
         result[f"use {state}"] = seconds(lambda: use(new[0]))  # noqa: B023
-        if size == "million":
+        if size == "million" or result[state] > LONG:
             break
     return result | {"frames": sum(map(len, clips)), "gigabytes": peak_gigabytes()}
 
@@ -105,7 +111,9 @@ def command_lines(folder, size):
 def shared_model():
     path = RESULTS.with_name("timings.lm")
     if not path.exists():
-        lm.MotionModel(random_state=0).fit(lm.datasets.simulate(*SIZES["usual"], random_state=100)).save(path)
+        with tempfile.TemporaryDirectory() as takes:
+            write_takes(Path(takes), lm.datasets.simulate(*SIZES["usual"], random_state=100))
+            subprocess.run([*COMMAND, "fit", takes, *PATTERN, "-o", path], check=True, capture_output=True)
     return path
 
 
@@ -113,19 +121,17 @@ def time_command(name, size):
     result = {"gigabytes": 0}
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
-        line = [sys.executable, "-m", "latentmotion", *command_lines(folder, size)[name]]
+        line = [sys.executable, "-c", METER, *COMMAND, *command_lines(folder, size)[name]]
         settings = {"cwd": folder, "env": os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}}
         for state in ("cold", "warm"):
-            with (folder / "rows.csv").open() as rows, (folder / "log").open("w") as log:
-                start = time.perf_counter()
-                process = subprocess.Popen(
-                    line, stdin=rows, stdout=subprocess.DEVNULL, stderr=log, **settings
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-                result[state] = time.perf_counter() - start
-            if status:
-                sys.exit((folder / "log").read_text())
-            result["gigabytes"] = max(result["gigabytes"], usage.ru_maxrss * 1024 / 1e9)
+            with (folder / "rows.csv").open() as rows:
+                done = subprocess.run(line, stdin=rows, capture_output=True, text=True, **settings)
+            if done.returncode:
+                sys.exit(done.stderr)
+            result[state], gigabytes = map(float, done.stdout.split())
+            result["gigabytes"] = max(result["gigabytes"], gigabytes)
+            if result[state] > LONG:
+                break
     return result
 
 

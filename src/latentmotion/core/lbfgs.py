@@ -73,11 +73,12 @@ def _slope(point: _Point, direction: Vector) -> float:
 
 
 def _line_search(
-    evaluate: Callable[[Vector], _Point], start: _Point, direction: Vector, weights: Vector
+    evaluate: Callable[[Vector], _Point], start: _Point, direction: Vector, weights: Vector, least_gain: float
 ) -> tuple[_Point | None, int, bool]:
     """A lower point at which the slope has eased (Lewis and Overton, 2013), or None.
 
-    Also gives the number of evaluations, and whether any of them was finite.
+    Also gives the number of evaluations, and whether any of them was finite. The search ends once the steps
+    that are left could not gain `least_gain`: at an optimum, it would only chase rounding errors.
     """
     counted_once = weights**2 * direction
     slope = _slope(start, counted_once)
@@ -94,6 +95,8 @@ def _line_search(
             low, best = step, point
         else:
             return point, trial, True
+        if any_finite and -slope * (high - low) < least_gain:
+            return best, trial, True
         step = 4 * step if high == np.inf else low + (high - low) * (0.5 if low else 0.25)
     return best, _MOST_TRIALS, any_finite
 
@@ -106,9 +109,8 @@ def _iterate(
     scales = state.scales
     position = weights * point.vector / np.where(scales, scales, 1)
     ascent, new_memory = _remember(weights * scales * point.gradient, memory, position)
-    found, n_evals, any_finite = _line_search(
-        evaluate, point, -scales / weights * np.asarray(ascent), weights
-    )
+    direction, enough = -scales / weights * np.asarray(ascent), tolerance * max(1, abs(float(point.value)))
+    found, n_evals, any_finite = _line_search(evaluate, point, direction, weights, enough / _PATIENCE)
     state = state._replace(n_evals=state.n_evals + n_evals)
     if found is None:
         # Stale curvature can point uphill: forget it, and stop only if plain descent fails too.
@@ -119,7 +121,7 @@ def _iterate(
         return state._replace(memory=_empty_memory(point.vector)), stuck
     losses = np.append(losses, found.value)
     recent = losses[state.stage_start :][-_PATIENCE - 1 :]
-    flat = len(recent) > _PATIENCE and recent[0] - recent[-1] <= tolerance * max(1, abs(recent[-1]))
+    flat = len(recent) > _PATIENCE and recent[0] - recent[-1] <= enough
     return state._replace(point=found, memory=new_memory, losses=losses), bool(flat)
 
 

@@ -33,6 +33,7 @@ from latentmotion.motion.recording import Recording
 _LAGS = (Lags(2, 2), Lags(2, 6), Lags(4, 4), Lags(10, 10), Lags(2, 20), Lags(0, 20))
 _MOST_AUTO_INPUTS = 64
 _LEAST_ROWS_A_LAG = 8
+_STEPS_FOR_LAGS = 1500
 _REMEMBERED = 64  # steps of a history beyond the lags, from which its gaps are predicted
 
 
@@ -52,6 +53,7 @@ class NARX(Estimator):
     Args:
         lags: The pair (a, b), or one number for both. "auto" takes the one of six pairs, from (2, 2) to
             (0, 20), that best simulates the last third of the training series from a fit to the rest.
+            About 1500 steps take part in that choice.
         kernel: An RBF kernel carries uncertainty in closed form; others carry it along 512 sampled paths.
         n_inducing, max_iter: As in `SparseGPRegressor`.
 
@@ -214,6 +216,7 @@ class NARX(Estimator):
         return lags
 
     def _chosen_lags(self, series: list[Series], seed: int) -> Lags:
+        series = _some_of(series)
         cuts = [2 * len(part.outputs) // 3 for part in series]
         early = [part.cut(0, cut) for part, cut in zip(series, cuts, strict=True)]
         first, *others = _candidates(early)
@@ -227,6 +230,13 @@ class NARX(Estimator):
             return float(np.nanmean(_simulation_errors(dynamics, series, cuts, room.reach) ** 2))
 
         return min([first, *others], key=error)
+
+
+def _some_of(series: list[Series]) -> list[Series]:
+    """Evenly spread series with about as many steps as the choice of lags needs."""
+    cut = [part.cut(0, _STEPS_FOR_LAGS) for part in series]
+    n_wanted = math.ceil(_STEPS_FOR_LAGS / np.mean([len(part.outputs) for part in cut]))
+    return [cut[i] for i in np.unique(np.linspace(0, len(cut) - 1, n_wanted).round().astype(int))]
 
 
 def _candidates(series: list[Series]) -> list[Lags]:

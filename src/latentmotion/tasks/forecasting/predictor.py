@@ -31,7 +31,7 @@ _SHARE_BY_FOLDS = 0.4
 def _n_updates(n_rows: int, epochs: int | None) -> int:
     """By default, training grows with the square root of the data, and more slowly once it takes a while."""
     if epochs is None:
-        affordable = np.clip(36 * np.sqrt(n_rows), 3800, 12_000)
+        affordable = np.clip(29 * np.sqrt(n_rows), 3000, 10_000)
         return int(np.clip(64 * np.sqrt(n_rows), 300, affordable))
     return max(5, round(epochs * n_rows / BATCH))
 
