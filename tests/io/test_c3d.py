@@ -1,6 +1,5 @@
 import struct
 
-import ezc3d
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -19,6 +18,11 @@ quick = settings(max_examples=300, derandomize=True, deadline=None, database=Non
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("c3d") / "take.c3d"
+
+
+@pytest.fixture
+def ezc3d():
+    return pytest.importorskip("ezc3d")
 
 
 def markers(names, frames=4, rate=100):
@@ -104,8 +108,24 @@ def test_gaps_are_flagged_and_the_origin_is_no_gap(path):
     clip = markers(["a", "b"])
     clip.values[1, 0], clip.values[2, 3:] = np.nan, 0
     write_c3d(path, clip)
-    assert np.argwhere(ezc3d.c3d(str(path))["data"]["meta_points"]["residuals"][0] < 0).tolist() == [[0, 1]]
     assert np.argwhere(np.isnan(read_c3d(path).values)).tolist() == [[1, 0], [1, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(("n_points", "n_analog"), [(2, 0), (2, 3), (0, 2), (300, 300)])
+def test_ezc3d_reads_what_we_write(ezc3d, path, n_points, n_analog):
+    names, others = [f"m{i}" for i in range(n_points)], [f"emg {i}" for i in range(n_analog)]
+    points, analog = (np.random.default_rng(0).integers(1, 999, (5, n)) / 4 for n in (3 * n_points, n_analog))
+    points[1, :3] = np.nan
+    channels = [*(f"{name}_{axis}" for name in names for axis in "xyz"), *others]
+    units = ["mm"] * 3 * n_points + ["V"] * n_analog
+    write_c3d(
+        path, Recording(np.hstack([points, analog]), channels, units, 50).replace(times=2 + np.arange(5) / 50)
+    )
+    file = ezc3d.c3d(str(path))
+    np.testing.assert_array_equal(file["data"]["points"][:3].T, points.reshape(5, n_points, 3))
+    np.testing.assert_array_equal(file["data"]["analogs"].T.reshape(5, n_analog), analog)
+    assert (list(file.c3d_swig.pointNames()), list(file.c3d_swig.channelNames())) == (names, others)
+    assert [file["header"]["points"][key] for key in ("first_frame", "frame_rate")] == [100, 50]
 
 
 def test_angles_stored_as_points_keep_their_unit_and_other_channels_are_analog(path):
@@ -176,7 +196,7 @@ def test_a_damaged_file_is_refused_or_gives_no_more_than_it_holds(path, changes,
 @pytest.mark.parametrize(
     "name", ["Vicon", "Optotrak", "kinematics_tennis_serve_2players", "kinematics_tennis_serve_nan"]
 )
-def test_real_files_agree_with_ezc3d(data_dir, name):
+def test_real_files_agree_with_ezc3d(ezc3d, data_dir, name):
     source = data_dir / f"formats/c3d/{name}.c3d"
     clip, expected = read_c3d(source), ezc3d.c3d(str(source))
     np.testing.assert_array_equal(clip.values.reshape(len(clip), -1, 3), expected["data"]["points"][:3].T)

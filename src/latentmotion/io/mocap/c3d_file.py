@@ -1,7 +1,7 @@
 """The binary layout of a C3D file: a header, a block of parameters, then frames of points and analog samples.
 
-ezc3d writes our files, but a damaged one can crash or hang it, and it stops after 65,535 frames of most
-files. Here every size is checked against the file before anything is allocated.
+A damaged file can crash or hang ezc3d, which also stops after 65,535 frames of most files and lags behind new
+Pythons. Here every size is checked against the file before anything is allocated.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ from latentmotion.io.checks import check_declared
 from latentmotion.io.text import decode_text
 
 BLOCK = 512
-_INTEL, _DEC, _MIPS = 84, 85, 86
-_MAGIC = 80
+INTEL, _DEC, _MIPS = 84, 85, 86
+MAGIC = 80
 LONGEST_SHORT_COUNT = 65535
 
 
@@ -28,11 +28,11 @@ class C3dFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._data = data = path.read_bytes()
-        if len(data) < 2 or data[1] != _MAGIC or data[0] < 2:
+        if len(data) < 2 or data[1] != MAGIC or data[0] < 2:
             raise InputError(f"{path}: not a C3D file")
         start = (data[0] - 1) * BLOCK
         self._processor = self._bytes(start + 3, 1)[0]
-        if self._processor not in (_INTEL, _DEC, _MIPS):
+        if self._processor not in (INTEL, _DEC, _MIPS):
             raise InputError(
                 f"{path}, byte {start + 3}: not a C3D file: unknown processor type {self._processor}"
             )
