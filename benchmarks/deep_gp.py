@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import latentmotion as lm
 from latentmotion.core.adam import run_adam
 from latentmotion.core.flat import on_device
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.collapsed import (
     CollapsedLayers,
@@ -30,7 +31,6 @@ from latentmotion.gp.deep.stochastic import StochasticLayers
 from latentmotion.gp.kernels import RBF
 from latentmotion.gp.latent_model import LatentModel, Observations, latent_loss, start_mapping
 from latentmotion.gp.latents import IndependentLatents
-from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.numerics import in_float64, unconstrain
 from latentmotion.gp.statistics import make_targets
 from latentmotion.gp.variational import VariationalMapping

@@ -32,11 +32,11 @@ LENGTHSCALE, NOISE, LATENT_VARIANCE = 2.0, 0.1, 0.5
 def latentmotion(case, X, Y, Z, scales):
     import jax
 
+    from latentmotion.core.threads import one_blas_thread
     from latentmotion.gp.exact import ExactMapping
     from latentmotion.gp.kernels import RBF
     from latentmotion.gp.latent_model import LatentModel, Observations, latent_loss
     from latentmotion.gp.latents import IndependentLatents
-    from latentmotion.gp.limits import one_blas_thread
     from latentmotion.gp.mapping import SparseMapping
     from latentmotion.gp.numerics import unconstrain
     from latentmotion.gp.regression import collapsed_loss, exact_loss

@@ -12,8 +12,8 @@ from jaxtyping import Bool, Float, Int
 from scipy import ndimage
 
 from latentmotion.core.padding import pad_rows
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.gp.gap_regression import MOST_INPUTS, TRAINING_FRAMES, Covariance, Points, predict_gap, tune
-from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.numerics import in_float64
 from latentmotion.gp.rigid import rigid_form
 from latentmotion.gp.statistics import column_patterns

@@ -8,9 +8,9 @@ import numpy as np
 
 from latentmotion.core import cluster
 from latentmotion.core.lbfgs import Loss, run_lbfgs
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.core.training import Trained
 from latentmotion.gp.latents import IndependentLatents
-from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, field_name, unconstrain
 from latentmotion.gp.temporal import TemporalLatents

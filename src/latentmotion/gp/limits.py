@@ -1,10 +1,6 @@
-"""The sizes that GP code pads to, and the memory and threads that it allows itself."""
+"""The sizes that GP code pads to, and the memory that it allows itself."""
 
 import os
-from functools import cache
-from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from latentmotion.errors import InputError
 
@@ -27,13 +23,3 @@ def check_memory(n_numbers: float, what: str, advice: str) -> None:
             f"{what} needs about {8 * n_numbers / 1e9:,.0f} GB, more than half of this machine's "
             f"{total / 1e9:.0f} GB; {advice}"
         )
-
-
-def one_blas_thread() -> Any:
-    """A context for small factorizations, which idle threads slow several times over."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

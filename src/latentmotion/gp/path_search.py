@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from jaxtyping import Float
 
 from latentmotion.core.lbfgs import Loss, run_lbfgs
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.gp.inference import Layers
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.latent_training import gaussian_steps
 from latentmotion.gp.latents import IndependentLatents
-from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.numerics import constrain, unconstrain
 from latentmotion.gp.temporal import TemporalLatents
 

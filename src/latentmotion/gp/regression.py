@@ -15,10 +15,11 @@ from latentmotion.core.adam import run_adam
 from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.lbfgs import run_lbfgs
 from latentmotion.core.padding import pad_rows
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.core.training import Trained
 from latentmotion.gp.exact import ExactMapping, check_exact_size
 from latentmotion.gp.kernels import Kernel, as_kernel
-from latentmotion.gp.limits import one_blas_thread, padded_rows
+from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrain
 from latentmotion.gp.posterior import Posterior

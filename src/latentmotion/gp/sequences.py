@@ -10,10 +10,11 @@ import numpy as np
 from jaxtyping import Array
 
 from latentmotion.core.padding import pad_rows, padded_size
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.gp.kernels import Kernel
 from latentmotion.gp.latent_model import LatentModel, Observations, latent_statistics
 from latentmotion.gp.latents import IndependentLatents
-from latentmotion.gp.limits import one_blas_thread, padded_rows
+from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy
 from latentmotion.gp.path_search import Path, fit_path

@@ -17,6 +17,7 @@ from latentmotion.core.encoder import Encoded, Encoder
 from latentmotion.core.estimator import Estimator
 from latentmotion.core.inputs import Clips, as_clips
 from latentmotion.core.pca import PCA
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.errors import InputError
 from latentmotion.motion.recording import Recording
 
@@ -126,5 +127,6 @@ def encode_up_to(encoder: Encoder, clip: Recording, stops: Iterable[int]) -> Ite
         yield encoded
 
 
+@one_blas_thread()
 def encode_all(encoder: Encoder, X: Any) -> list[Encoded]:
     return [encoder.follow(clip) for clip in encoder.prepare(X)[1]]

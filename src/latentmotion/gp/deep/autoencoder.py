@@ -9,10 +9,10 @@ import numpy as np
 
 from latentmotion.core.encoder import Features, Latents
 from latentmotion.core.preprocessor import Prepared
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.core.training import seed_from
 from latentmotion.gp.deep.encoder import StackedEncoder
 from latentmotion.gp.kernels import Kernel
-from latentmotion.gp.limits import one_blas_thread
 from latentmotion.gp.numerics import in_float64
 
 

@@ -16,6 +16,7 @@ from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.networks import Dense
 from latentmotion.core.padding import split_like
 from latentmotion.core.preprocessor import Prepared
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.core.training import Trained, seed_from
 from latentmotion.errors import InputError
 from latentmotion.gp.deep.collapsed import (
@@ -39,7 +40,7 @@ from latentmotion.gp.inference import Layers
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latent_training import train_latent_model
 from latentmotion.gp.latents import IndependentLatents
-from latentmotion.gp.limits import one_blas_thread, padded_rows
+from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.mrd import MRD
 from latentmotion.gp.numerics import in_float64, to_numpy
 from latentmotion.gp.prediction import predict_rows

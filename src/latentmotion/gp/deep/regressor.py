@@ -17,6 +17,7 @@ from latentmotion.core import cluster
 from latentmotion.core.adam import run_adam
 from latentmotion.core.estimator import check_choice, check_count
 from latentmotion.core.padding import pad_rows
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.core.training import Trained
 from latentmotion.gp.deep.batches import Batches
 from latentmotion.gp.deep.collapsed import CollapsedLayers, Rows, collapsed_bound, collapsed_stack
@@ -31,7 +32,7 @@ from latentmotion.gp.deep.starts import (
 from latentmotion.gp.deep.stochastic import StochasticLayers, expected_fit, stochastic_stack
 from latentmotion.gp.kernels import Kernel, as_kernel
 from latentmotion.gp.latent_training import train_latent_model
-from latentmotion.gp.limits import one_blas_thread, padded_rows
+from latentmotion.gp.limits import padded_rows
 from latentmotion.gp.mapping import SparseMapping
 from latentmotion.gp.numerics import constrain, in_float64, to_numpy, unconstrain
 from latentmotion.gp.posterior import Posterior

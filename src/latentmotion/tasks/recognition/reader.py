@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.tasks.recognition.filters import FilterBank, Summary, fading_mean, summarize
 from latentmotion.tasks.recognition.phases import START, Chains, Emissions, Pass, follow_each, follow_stream
 from latentmotion.tasks.recognition.readout import Readout
@@ -75,6 +76,7 @@ class Reader:
     def _chains(self) -> Chains:
         return Chains.lasting(self.durations)
 
+    @one_blas_thread()
     def read(self, signals: Signals, memory: Memory) -> tuple[Evidence, Memory]:
         """Evidence after each of one or more steps. How steps are split into calls does not matter."""
         parts = []

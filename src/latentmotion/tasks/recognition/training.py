@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from latentmotion.core.threads import one_blas_thread
 from latentmotion.tasks.recognition.copies import Copier
 from latentmotion.tasks.recognition.examples import Example
 from latentmotion.tasks.recognition.filters import FilterBank, summarize
@@ -37,6 +38,20 @@ def fit_readers(
 
 
 def _fit_opening(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> list[list[Readout]]:
+    pooled, phased = _opening_tables(bank, copier, rng)
+    return [
+        fit_readouts(pooled, copier.n_classes, _POOLED_PENALTY, discriminant=False),
+        fit_readouts(phased, copier.n_classes * N_PHASES, _OPENING_PENALTY, discriminant=True),
+    ]
+
+
+def _fit_stream(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> list[Readout]:
+    phased = _stream_table(bank, copier, rng)
+    return fit_readouts(phased, copier.n_classes * N_PHASES, _STREAM_PENALTY, discriminant=True)
+
+
+@one_blas_thread()
+def _opening_tables(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> tuple[Table, Table]:
     n_cuts, n_steps = max(2, _POOLED_ROWS // len(copier)), max(N_PHASES, _PHASE_ROWS // len(copier))
     pooled, phased = Table(n_cuts * len(copier)), Table(n_steps * len(copier))
     for signals, label, fold in copier.alone():
@@ -48,13 +63,11 @@ def _fit_opening(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> 
         pooled.add(summarize(responses, ends).features(newest, bank.levels(newest)), label, fold)
         steps, states = _draw_phases(n_steps, len(signals), label, rng)
         phased.add(bank.levels(responses[steps]), states, fold)
-    return [
-        fit_readouts(pooled, copier.n_classes, _POOLED_PENALTY, discriminant=False),
-        fit_readouts(phased, copier.n_classes * N_PHASES, _OPENING_PENALTY, discriminant=True),
-    ]
+    return pooled, phased
 
 
-def _fit_stream(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> list[Readout]:
+@one_blas_thread()
+def _stream_table(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> Table:
     n_steps = max(N_PHASES, _PHASE_ROWS // len(copier))
     phased = Table(n_steps * len(copier))
     for before, (signals, label, fold) in copier.after_others(3 * bank.reach // 2):
@@ -62,7 +75,7 @@ def _fit_stream(bank: FilterBank, copier: Copier, rng: np.random.Generator) -> l
         steps, states = _draw_phases(n_steps, len(signals), label, rng)
         steps += len(before)
         phased.add(np.hstack([bank.levels(responses[steps]), bank.energy(responses)[steps]]), states, fold)
-    return fit_readouts(phased, copier.n_classes * N_PHASES, _STREAM_PENALTY, discriminant=True)
+    return phased
 
 
 def _spread_shares(count: int, length: int, rng: np.random.Generator) -> np.ndarray:
