@@ -15,7 +15,6 @@ _COPIES_PER_EXAMPLE, _USUAL_COPIES, _MOST_COPIES, _MOST_STEPS = 6, 1500, 3000, 4
 # Standard deviations: of the logarithms of a copy's duration and size, and of its shift, in spreads of the
 # examples' first poses.
 _STRETCH, _SIZE, _SHIFT = 0.2, 0.5, 0.3
-_WANDER = 0.4  # The steps of a random walk that is added to each signal, against that signal's own steps.
 
 
 class Copy(NamedTuple):
@@ -61,14 +60,12 @@ class Copier:
                 yield other[-n_before:], copy._replace(signals=lead_into(other, copy.signals, self._rng))
 
     def _vary(self, signals: Signals) -> Signals:
-        """The movement as another person might do it: at another speed and size, along another path."""
+        """The movement as another person might do it: at another speed and size, from another pose."""
         rng, last = self._rng, len(signals) - 1
         n_steps = max(1, round(len(signals) * np.exp(_STRETCH * rng.normal())))
         moved = rows_at(signals, np.linspace(0, last, n_steps))
         start = moved[0] + _SHIFT * self._pose_spread * rng.standard_normal(moved.shape[1], moved.dtype)
-        pace = np.diff(moved, axis=0, prepend=moved[:1]).std(axis=0)
-        wander = _WANDER * pace * rng.standard_normal(moved.shape, moved.dtype).cumsum(axis=0)
-        return start + (moved - moved[0]) * float(np.exp(_SIZE * rng.normal())) + wander
+        return start + (moved - moved[0]) * float(np.exp(_SIZE * rng.normal()))
 
 
 def lead_into(before: Signals, signals: Signals, rng: np.random.Generator) -> Signals:
