@@ -3,7 +3,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -304,6 +304,7 @@ NUMBERS = st.floats(allow_infinity=False)
     label=NAMES,
     suffix=st.sampled_from([".csv", ".tsv", ".npz", ".mot"]),
 )
+@example(values=np.zeros((1, 3)), names=["#a'", "'", "'b'"], label="'", suffix=".csv")
 def test_what_is_written_reads_back(tmp_path_factory, values, names, label, suffix):
     path = tmp_path_factory.getbasetemp() / f"round{suffix}"
     lm.write(path, lm.Recording(values, names, ["m", "", "deg"], rate=120, label=label))

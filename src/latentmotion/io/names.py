@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 # A spreadsheet may split a line at any of these marks, whichever one we meant.
-_FORMULA = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])""")
-_ESCAPED = re.compile(r"""^'(?!.*'$)|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
+_TO_MARK = re.compile(r"""(^|[;,])(?=['"\s]*[=+\-@])|^(?=['"])""")
+# A leading apostrophe marks text, unless it and a last one are the quotes of an ordinary name.
+_ESCAPED = re.compile(r"""^'(?:(?!.*'$)|(?=['"]))|(?:^|(?<=[;,]))'(?=['"\s]*[=+\-@])""")
 
 
 def name_key(heading: str) -> str:
@@ -46,13 +47,14 @@ def in_one_spelling(texts: list[str]) -> list[str]:
     return [spellings[text.casefold()] if len(text) > 1 else text for text in texts]
 
 
-def is_formula(text: str) -> bool:
-    return _FORMULA.match(text) is not None
+def is_marked(text: str) -> bool:
+    """Whether an apostrophe in front says that this is text."""
+    return _ESCAPED.match(text) is not None
 
 
 def escape(text: object) -> str:
     """Text on one line that no spreadsheet takes for a formula."""
-    return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", str(text)))
+    return _TO_MARK.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", str(text)))
 
 
 def unescape(text: str) -> str:

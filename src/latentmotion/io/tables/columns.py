@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
-from latentmotion.io.names import name_key
+from latentmotion.io.names import is_marked, name_key
 from latentmotion.io.options import ReadOptions
 from latentmotion.io.unit_names import split_unit
 
@@ -61,7 +61,7 @@ _HINTS = {
 def role_of(heading: str) -> Role:
     """A leading apostrophe marks a heading as a plain name, as it marks text in a spreadsheet."""
     name, unit = split_unit(heading)
-    if _is_marked(heading):
+    if is_marked(heading):
         return Role.CHANNEL
     key = name_key(name)
     role = next((role for role, known in _EXPRESSIONS.items() if known.fullmatch(key)), Role.CHANNEL)
@@ -78,16 +78,12 @@ def hinted_clock(heading: str) -> Role | None:
     """The kind of clock that a heading such as `capture_time` or `video_frame` names, if its column rises."""
     name, unit = split_unit(heading)
     words = " ".join(words_of(name))
-    if _is_marked(heading) or (unit and unit not in SECONDS):
+    if is_marked(heading) or (unit and unit not in SECONDS):
         return None
     if unit:
         return Role.TIME
     is_axis = words.endswith((" x", " y", " z"))
     return next((role for role, hint in _HINTS.items() if hint.search(words) and not is_axis), None)
-
-
-def _is_marked(heading: str) -> bool:
-    return heading.startswith("'") and not heading.endswith("'")
 
 
 def chosen_roles(headings: list[str], options: ReadOptions) -> dict[int, Role]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from latentmotion.io.names import escape, is_formula
+from latentmotion.io.names import escape, is_marked
 from latentmotion.io.tables.columns import Role, hinted_clock, role_of
 from latentmotion.io.tables.numbers import is_word
 from latentmotion.io.text import write_text
@@ -55,5 +55,7 @@ def _heading(name: str, unit: str, values: np.ndarray) -> str:
     if known_unit(unit) or split_unit(name)[0] != name:
         heading += f" ({unit if known_unit(unit) else '-'})"
     is_clock = hinted_clock(heading) and (values[1:] > values[:-1]).all()
-    is_plain = role_of(name) is Role.CHANNEL and is_word(name) and not name.startswith(("#", "%", "//", "'"))
-    return heading if is_formula(name) or (is_plain and not is_clock) else f"'{heading}"
+    is_plain = role_of(name) is Role.CHANNEL and is_word(name) and not name.startswith(("#", "%", "//"))
+    if is_marked(heading) or (is_plain and not is_clock):
+        return heading
+    return f"'{heading} (-)" if heading.endswith("'") else f"'{heading}"  # Two would read as quotes.

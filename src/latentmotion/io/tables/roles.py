@@ -27,8 +27,8 @@ def describe_columns(layout: Layout, options: ReadOptions) -> list[Column]:
     """The columns that hold anything, each with its role."""
     chosen = _chosen(layout, options)
     columns = [
-        Column(index, unescape(name), spell_unit(layout.units[index]) or unit)
-        for index, (name, unit) in enumerate(map(split_unit, layout.headings))
+        Column(index, name, spell_unit(layout.units[index]) or unit)
+        for index, (name, unit) in enumerate(map(split_unit, map(unescape, layout.headings)))
     ]
     roles = _find_roles(layout, [column for column in columns if column.index not in chosen])
     described = []
