@@ -47,7 +47,7 @@ def _completed(
     groups: Groups, n_frames: int, n_points: int, n_analog: int, rate: float, first: int
 ) -> Groups:
     """With the parameters that other programs expect in every file."""
-    point = {"USED": n_points, "SCALE": _FLOATS, "RATE": float(rate), "DATA_START": 0}
+    point: dict[str, Any] = {"USED": n_points, "SCALE": _FLOATS, "RATE": float(rate), "DATA_START": 0}
     point |= {"FRAMES": min(n_frames, LONGEST_SHORT_COUNT), "DESCRIPTIONS": [""] * n_points}
     if n_frames >= LONGEST_SHORT_COUNT:
         point["LONG_FRAMES"] = float(n_frames)
