@@ -14,7 +14,16 @@ import numpy as np
 from jaxtyping import Array, Float
 
 
-class Dense(eqx.Module):
+class LiveModule(eqx.Module):
+    """A module that runs on every frame of a stream. Its methods are plain ones, not trees of arrays.
+
+    Equinox builds such a tree at every call of a method, which takes longer than a small network does.
+    """
+
+    __getattribute__ = object.__getattribute__
+
+
+class Dense(LiveModule):
     """An affine map of the last axis."""
 
     weight: Float[Array | np.ndarray, "inputs outputs"]
@@ -62,7 +71,7 @@ def output_layer(
     return Dense(weight, np.repeat(np.broadcast_to(bias, len(heads)), heads).astype(np.float32))
 
 
-class Network(eqx.Module):
+class Network(LiveModule):
     """Dense layers, with an optional linear path from the input to the output."""
 
     layers: tuple[Dense, ...]

@@ -12,6 +12,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 
+from latentmotion.core.networks import LiveModule
 from latentmotion.tasks.forecasting.movements import Movements
 
 Numbers = Any
@@ -66,7 +67,7 @@ def _half_white(rows: np.ndarray, n_latent: int) -> np.ndarray:
     return np.concatenate([spread[..., :n_latent], np.sqrt(code * code.mean(axis=-1, keepdims=True))], -1)
 
 
-class PastReader(eqx.Module):
+class PastReader(LiveModule):
     """Turns a past into inputs of about unit size."""
 
     lags: Int[np.ndarray, " lags"]

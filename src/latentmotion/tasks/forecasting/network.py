@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 
-from latentmotion.core.networks import Dense, silu
+from latentmotion.core.networks import Dense, LiveModule, silu
 from latentmotion.tasks.forecasting.history import Numbers
 from latentmotion.tasks.forecasting.movements import N_FOLDS
 
@@ -25,7 +24,7 @@ def _stacked(n_inputs: int, n_outputs: int, rng: np.random.Generator, gain: floa
     return Dense(weight.astype(np.float32), np.zeros((N_FOLDS, 1, n_outputs), np.float32))
 
 
-class PathHead(eqx.Module):
+class PathHead(LiveModule):
     """Weights as a learned pattern plus a blend of the mover's own recent changes.
 
     One blend serves all axes. It can say "go on", "come back" or "do that again" in the style of a person who
@@ -53,7 +52,7 @@ class PathHead(eqx.Module):
         return pattern * scale + (blend @ changes) * (0.15 * scale.max())
 
 
-class ForcingNetwork(eqx.Module):
+class ForcingNetwork(LiveModule):
     """Reads the past, names the action, and gives the coming paths with or without being told the action."""
 
     entry: Dense

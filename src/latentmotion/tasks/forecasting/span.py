@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
+from latentmotion.core.networks import LiveModule
 from latentmotion.tasks.forecasting.bases import REST_PHASES, path_basis
 from latentmotion.tasks.forecasting.movements import Movements
 
 
-class PathSpan(eqx.Module):
+class PathSpan(LiveModule):
     """A stretch of the future: its basis, and the usual size of the weights along each axis of the code."""
 
     basis: Float[np.ndarray, "steps weights"]

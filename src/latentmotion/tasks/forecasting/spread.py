@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 from scipy.special import softmax
 
 from latentmotion.core.adam import run_adam
-from latentmotion.core.networks import Dense, silu
+from latentmotion.core.networks import Dense, LiveModule, silu
 from latentmotion.core.padding import pad_rows
 from latentmotion.tasks.forecasting.ensemble import Answer, ForcingEnsemble
 from latentmotion.tasks.forecasting.examples import PAST_THE_END
@@ -79,7 +78,7 @@ def _miss(
     return (now.states[now.rows] - now.states[then.rows])[:, -ensemble.code.width :] - foreseen
 
 
-class SpreadNetwork(eqx.Module):
+class SpreadNetwork(LiveModule):
     """Variance as a sum of the usual error, the forecast's size and recent activity, in learned shares."""
 
     hidden: Dense
