@@ -1,7 +1,6 @@
 """A stream's time per frame; with `soak [SECONDS]`, `replay` into `live` at 240 Hz on loopback (Linux)."""
 
 import json
-import signal
 import subprocess
 import sys
 import tempfile
@@ -72,7 +71,7 @@ def soak(duration, folder):
                     if len(memory) < 10 and time.monotonic() - start >= step * (len(memory) + 1):
                         memory.append(resident_megabytes(live))
                         if len(memory) == 10:
-                            replay.send_signal(signal.SIGINT)
+                            replay.terminate()
             finally:
                 replay.kill()
                 live.kill()
